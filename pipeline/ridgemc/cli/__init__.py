@@ -1,0 +1,38 @@
+"""The `ridgemc` command: argument parsing and printing only.
+
+Commands import what they need inside their bodies, which keeps `--help` fast.
+"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ridgemc import __version__
+from ridgemc.errors import InputError, RunError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ridgemc {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Sample integral networks to finite width, and study how their error falls."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="ridgemc")
+    except (InputError, RunError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,29 @@
+"""The two ways ridgemc fails, and helpers that make their messages precise."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something the user supplied is wrong, and no work has started. The command exits 2."""
+
+
+class RunError(RuntimeError):
+    """Work could not finish, or a store is damaged. The command exits 1."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Prefix any InputError raised inside with the file or key that it concerns."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error.__cause__
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The nearest known word as a question, or else the whole list."""
+    choices = list(known)
+    nearest = get_close_matches(word.lower(), choices, n=1)
+    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
