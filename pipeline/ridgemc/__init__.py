@@ -6,6 +6,13 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from ridgemc.analysis.figures import plot as plot
+    from ridgemc.analysis.figures import plot_local_rates as plot_local_rates
+    from ridgemc.analysis.slopes import local_rates as local_rates
+    from ridgemc.analysis.slopes import rates as rates
+    from ridgemc.analysis.smoothing import smooth as smooth
+    from ridgemc.analysis.spread import summarize as summarize
+    from ridgemc.analysis.target import width_needed as width_needed
     from ridgemc.errors import InputError as InputError
     from ridgemc.errors import RunError as RunError
 
@@ -13,6 +20,13 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "errors",
     "RunError": "errors",
+    "plot": "analysis.figures",
+    "plot_local_rates": "analysis.figures",
+    "local_rates": "analysis.slopes",
+    "rates": "analysis.slopes",
+    "smooth": "analysis.smoothing",
+    "summarize": "analysis.spread",
+    "width_needed": "analysis.target",
 }
 __all__ = list(_HOMES)
 

@@ -9,9 +9,12 @@ from typing import Annotated
 import typer
 
 from ridgemc import __version__
+from ridgemc.cli import plot, report
 from ridgemc.errors import InputError, RunError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(report.report)
+app.command()(plot.plot)
 
 
 def _print_version(asked: bool) -> None:

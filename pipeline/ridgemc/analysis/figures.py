@@ -1,0 +1,235 @@
+"""Error curves and local rates, drawn on a new figure or on the caller's axes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from ridgemc.analysis.canvas import (
+    GREY,
+    Key,
+    add_legend,
+    as_typed,
+    dress,
+    new_axes,
+    widen_for_legends,
+)
+from ridgemc.analysis.curves import METRICS, Curves, Labels, completeness, label_text
+from ridgemc.analysis.layout import Panel, Style, arrange
+from ridgemc.analysis.slopes import local_rates, rates
+from ridgemc.analysis.spread import summarize
+from ridgemc.arrays import Array
+from ridgemc.errors import InputError
+
+Studies: TypeAlias = xr.Dataset | Mapping[str, xr.Dataset]
+AxesLike: TypeAlias = Axes | Sequence[Axes] | Array | None
+
+MAX_PANELS = 36
+_MAX_SHADED = 4  # more bands than this in one panel hide the curves
+_MAX_MARKED = 30  # more markers than this on one curve merge into a thick line
+_BOUNDS: dict[str, tuple[str, Any]] = {
+    "bound": ("Lipschitz bound", (0, (5, 2))),
+    "sign_bound": ("random-sign bound", "-."),
+}
+
+
+class Case(NamedTuple):
+    labels: Labels
+    widths: Array
+    values: dict[str, Any]  # its part of each variable of the statistics
+    unfinished: str  # how much of its store is there, unless all is
+
+
+Painter: TypeAlias = Callable[[Axes, list[tuple[Case, Style]]], Key]
+
+
+def plot(
+    results: Studies,
+    metric: str = "sup_error",
+    *,
+    ax: AxesLike = None,
+    color: str | None = None,
+    relative: bool = False,
+    bounds: bool = True,
+) -> Figure:
+    """Draw the mean error against the width, with the trials' spread, bounds and an N^-1/2 guide.
+
+    `results` is a Dataset, or several by name. The swept key `color` sets the colours, and the
+    other keys the panels. `ax` is one Axes for all cases, or one for each panel. Without it the
+    figure is a new one that pyplot does not manage. Hollow markers are widths at the floor.
+    """
+
+    def statistics(study: xr.Dataset) -> xr.Dataset:
+        summary = summarize(study, (0.1, 0.9), relative).assign(slope=rates(study)["slope"])
+        return summary if bounds else summary.drop_vars(_BOUNDS)
+
+    cases = _cases(_by_name(results), metric, statistics)
+    title = "relative " * relative + METRICS[metric].title
+    return _draw(cases, ax, color, _paint_errors, f"mean {title}")
+
+
+def plot_local_rates(
+    results: Studies,
+    metric: str = "sup_error",
+    *,
+    ax: AxesLike = None,
+    color: str | None = None,
+    bandwidth: float | None = None,
+) -> Figure:
+    """Draw `local_rates` against the width, with 95% bands, laid out as `plot` lays out errors."""
+
+    def statistics(study: xr.Dataset) -> xr.Dataset:
+        return local_rates(study, bandwidth).assign(at_floor=rates(study)["at_floor"])
+
+    cases = _cases(_by_name(results), metric, statistics)
+    return _draw(cases, ax, color, _paint_local_rates, f"local rate of the {METRICS[metric].title}")
+
+
+def _by_name(results: Studies) -> dict[str, xr.Dataset]:
+    """The studies, without the folders in their names unless those tell them apart."""
+    if isinstance(results, xr.Dataset):
+        return {"": results}
+    if not isinstance(results, Mapping) or not results:
+        raise InputError("expected a Dataset of results, or a dict of them by name")
+    studies: dict[str, Any] = {str(name): study for name, study in results.items()}
+    short = {name.rstrip("/").rpartition("/")[2]: study for name, study in studies.items()}
+    return short if len(short) == len(studies) else studies
+
+
+def _cases(
+    studies: dict[str, xr.Dataset], metric: str, statistics: Callable[[xr.Dataset], xr.Dataset]
+) -> list[Case]:
+    holding = {name: study for name, study in studies.items() if metric in study} or studies
+    cases = []
+    for name, study in holding.items():
+        curves, state = Curves(study, metric), completeness(study)
+        state = state and ": ".join(filter(None, [label_text(name), state]))
+        found = statistics(study).sel(metric=metric)
+        columns = {
+            str(key): array.values.reshape(-1, *array.shape[len(curves.swept) :])
+            for key, array in found.items()
+        }
+        for row, labels in enumerate(curves.labels()):
+            del labels["metric"]
+            values = {key: column[row] for key, column in columns.items()}
+            values["remark"] = _remark(curves.mean[row])
+            store = {"store": name} if len(studies) > 1 else {}
+            cases.append(Case(store | labels, curves.widths, values, state))
+    return cases
+
+
+def _remark(mean: Array) -> str:
+    """Why a case in the legend has no curve."""
+    return "" if (mean > 0).any() else "zero" if (mean == 0).any() else "no data"
+
+
+def _draw(
+    cases: list[Case], ax: AxesLike, color: str | None, paint: Painter, quantity: str
+) -> Figure:
+    panels = arrange([case.labels for case in cases], color, one_panel=isinstance(ax, Axes))
+    if ax is None and len(panels) > MAX_PANELS:
+        raise InputError(
+            f"{len(cases)} cases need {len(panels)} panels, and a figure holds {MAX_PANELS}; "
+            "select fewer cases, or colour by a key with more values"
+        )
+    axes = new_axes(len(panels)) if ax is None else np.ravel(np.array(ax, object)).tolist()
+    if len(axes) != len(panels):
+        raise InputError(f"{len(panels)} panels need as many axes, not {len(axes)}")
+    # Panels with the same colours share a legend, which then has no room for each one's slopes.
+    styles = {style: None for panel in panels for style in panel.styles.values()}
+    shared = ax is None and len(panels) > 1 and len({s.color for s in styles}) == len(styles)
+    figure: Figure = axes[0].figure.figure
+    shared_key: Key = {}
+    for panel_axes, panel in zip(axes, panels, strict=True):
+        key = paint(panel_axes, [(cases[index], style) for index, style in panel.styles.items()])
+        dress(panel_axes, quantity, sorted({w for i in panel.styles for w in cases[i].widths}))
+        if panel.title:
+            as_typed(panel_axes.set_title(panel.title, fontsize="medium", wrap=True))
+        shared_key |= key
+        if not shared:
+            entries = _named_curves(panel, cases) | key
+            add_legend(panel_axes, entries, panel.legend_title, outside=ax is None)
+    if shared:
+        entries = {style.name: _sample(style) for style in styles if style.listed}
+        add_legend(figure, entries | shared_key, panels[0].legend_title, outside=True)
+    if ax is None:
+        widen_for_legends(figure)
+        if states := dict.fromkeys(case.unfinished for case in cases if case.unfinished):
+            as_typed(figure.supxlabel("\n".join(states), fontsize="x-small", color=GREY))
+    return figure
+
+
+def _named_curves(panel: Panel, cases: list[Case]) -> Key:
+    entries = {}
+    for index, style in panel.styles.items():
+        slope = cases[index].values.get("slope", np.nan)
+        remark = cases[index].values["remark"] if np.isnan(slope) else f"slope {slope:.2f}"
+        name = style.name or "mean"
+        if style.listed:
+            entries[f"{name} ({remark.replace('-', '−')})" if remark else name] = _sample(style)
+    return entries
+
+
+def _sample(style: Style) -> Artist:
+    return Line2D([], [], color=style.color, marker=style.marker, markersize=4, linewidth=1.4)
+
+
+def _paint_errors(ax: Axes, members: list[tuple[Case, Style]]) -> Key:
+    ax.set(xscale="log", yscale="log")
+    key: Key = {}
+    starts = []
+    for case, style in members:
+        mean = np.where(case.values["mean_error"] > 0, case.values["mean_error"], np.nan)
+        if np.isnan(mean).all():
+            continue
+        low, high = case.values["error_quantile"].T
+        band = (np.where(low > 0, low, mean), high)
+        key |= _paint_curve(ax, case, style, mean, band, "10–90% of trials", len(members))
+        starts.append((mean * np.sqrt(case.widths))[mean > 0][0])
+        for name, (title, dashes) in _BOUNDS.items():
+            if (bound := case.values.get(name)) is not None and (bound > 0).any():
+                ax.plot(case.widths, bound, color=style.color, linestyle=dashes, linewidth=0.9)
+                key[title] = Line2D([], [], color=GREY, linestyle=dashes, linewidth=0.9)
+    if starts:
+        ends = np.array(
+            [min(c.widths[0] for c, _ in members), max(c.widths[-1] for c, _ in members)]
+        )
+        guide = ax.plot(ends, min(starts) / 3 / np.sqrt(ends), ":", color=GREY, linewidth=1.2)
+        key["slope −½"] = guide[0]
+    return key
+
+
+def _paint_local_rates(ax: Axes, members: list[tuple[Case, Style]]) -> Key:
+    ax.set(xscale="log")
+    key: Key = {}
+    for case, style in members:
+        slope, *band = (case.values[f"local_slope{end}"] for end in ("", "_low", "_high"))
+        key |= _paint_curve(ax, case, style, slope, band, "95% band", len(members))
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    return key | {"slope −½": ax.axhline(-0.5, color=GREY, linestyle=":", linewidth=1.2)}
+
+
+def _paint_curve(
+    ax: Axes, case: Case, style: Style, y: Array, band: Sequence[Array], shade: str, among: int
+) -> Key:
+    key: Key = {}
+    known = ~np.isnan(y)
+    x, y, floored = case.widths[known], y[known], case.values["at_floor"][known]
+    low, high = (edge[known] for edge in band)
+    if among <= _MAX_SHADED and (high > low).any():
+        ax.fill_between(x, low, high, color=style.color, alpha=0.25 / among**0.7, linewidth=0)
+        key[shade] = Patch(color=GREY, alpha=0.25, linewidth=0)
+    look: dict[str, Any] = {"color": style.color, "marker": style.marker, "markersize": 4}
+    width = 1.4 if among <= _MAX_SHADED else 1.0
+    ax.plot(x, y, **look, linewidth=width, markevery=1 + len(x) // _MAX_MARKED, label=style.name)
+    if floored.any():
+        hollow: dict[str, Any] = {"linestyle": "", "markerfacecolor": "white", "markersize": 5}
+        ax.plot(x[floored], y[floored], **look | hollow, zorder=3)
+        key["at the floor"] = Line2D([], [], color=GREY, marker="o", **hollow)
+    return key

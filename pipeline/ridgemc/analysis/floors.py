@@ -1,0 +1,87 @@
+"""The widths whose errors say nothing about the rate, because something else holds them up."""
+
+import numpy as np
+from scipy.special import expit
+
+from ridgemc.analysis.curves import Curves
+from ridgemc.analysis.jackknife import margin, mean_replicates
+from ridgemc.arrays import Array
+
+ABOVE_REFERENCE = 5  # independent errors add in squares, so the reference's then adds 2%
+ABOVE_ROUNDING = 30  # computed errors bottom out at up to ten times the stored `rounding_error`
+FLAT_SLOPE = -0.2
+MIN_WIDTHS = 3  # for a slope
+
+
+def at_floor(curves: Curves) -> Array:
+    """Which mean errors (curve, width) are zero, unresolved, or near a plateau."""
+    vanishing = (curves.trials > 1) & ~curves.measurable
+    floored: Array = vanishing | (curves.mean <= resolution(curves))
+    for rows, columns, logs, trials in curves.log_means(curves.measurable):
+        x = curves.log_widths[columns]
+        if len(x) >= MIN_WIDTHS and (level := _levels_off(x, logs, trials[:, None])).any():
+            # The first few widths get some slack, since a rough rate is better than none.
+            needed = np.where(np.arange(len(x)) < MIN_WIDTHS, 0.75, 0.9)
+            floored[np.ix_(rows[level], columns)] |= _share_of_rate(x, logs[level, 0]) < needed
+    return floored
+
+
+def resolution(curves: Curves) -> Array:
+    """The least error (curve, width) that is well above the reference's own and above rounding."""
+    weight_norm = mean_replicates(curves.read("weight_norm", "trial", "width"))[:, 0]
+    variation = curves.read("total_variation")[:, None]
+    growth = np.ones_like(weight_norm)
+    np.divide(weight_norm, variation, out=growth, where=variation > 0)
+    rounding = ABOVE_ROUNDING * curves.read("rounding_error")[:, None] * growth
+    reference = ABOVE_REFERENCE * curves.reference("_error")[:, None]
+    least: Array = np.nan_to_num(np.fmax(rounding, reference))
+    return least
+
+
+def _levels_off(x: Array, logs: Array, trials: Array) -> Array:
+    """Whether some width splits each curve into a falling head and a flat tail, beyond doubt.
+
+    A real plateau has little noise, while the head before it has much. So the strict test is on
+    the tail's own spread, and an ordinary one on the difference between the two slopes.
+    """
+    heads = _running_slopes(x, logs)[..., :-1]
+    tails = _running_slopes(x[::-1], logs[..., ::-1])[..., -2::-1]
+    head, tail = heads[:, 0], tails[:, 0]
+    splits: Array = (
+        (x[-1] - x[1:-1] > np.log(1.9))
+        & (head * (x[1:-1] - x[0]) < -np.log(2))
+        & (head < FLAT_SLOPE)
+        & (tail > np.maximum(FLAT_SLOPE, 0.4 * head))
+        & (tail - head > margin(tails, trials, confidence=0.999))
+        & (tail - head > margin(tails - heads, trials))
+    )
+    return np.asarray(splits.any(1))
+
+
+def _share_of_rate(x: Array, log_mean: Array) -> Array:
+    """How much of its first slope each levelling curve still has at each width.
+
+    An error that joins its floor F as (error^q + F^q)^(1/q), whether by a sum (q = 1), in squares
+    or as a maximum, has the logarithm log F + softplus(z) / q with z linear in x. Its slope fades
+    as the logistic function of z. The fit tries a grid for z and solves for F and q.
+    """
+    past_least = np.arange(len(x)) > log_mean.argmin(1, keepdims=True)
+    y = np.where(past_least, log_mean.min(1, keepdims=True), log_mean)  # refitted errors can rise
+    sharpness, knees = np.geomspace(0.25, 16, 24), np.linspace(x[0], x[-1], 48)
+    z = np.multiply.outer(sharpness, knees[:, None] - x).reshape(-1, len(x))
+    shapes = np.logaddexp(0, z)
+    shapes -= shapes.mean(1, keepdims=True)
+    overlaps, norms = y @ shapes.T, np.square(shapes).sum(1)
+    scales = (overlaps / norms).clip(0, 1)
+    share: Array = expit(z[(scales * (2 * overlaps - scales * norms)).argmax(1)])
+    return share
+
+
+def _running_slopes(x: Array, y: Array) -> Array:
+    """Least-squares slopes through the first 2, 3, ... points, along the last axis."""
+    x = x - x[0]
+    mean_x = x.cumsum() / np.arange(1, len(x) + 1)
+    covariance = (x * y).cumsum(-1) - mean_x * y.cumsum(-1)
+    variance = (x * x).cumsum() - mean_x * x.cumsum()
+    slopes: Array = covariance[..., 1:] / variance[1:]
+    return slopes

@@ -1,0 +1,86 @@
+"""Which cases share a panel, and which colour and name each one gets."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.typing import ColorType
+
+from ridgemc.analysis.curves import Labels, label_text
+from ridgemc.errors import InputError, suggestion
+
+# Okabe and Ito's colours for colour-blind readers, with a darker yellow that shows on white.
+# Each has its own marker, for print in grey.
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C8200"]
+_MARKERS = "os^DvPX<"
+_BEST_COMPARED = ("store", "method", "sampler")
+
+
+class Style(NamedTuple):
+    name: str
+    color: ColorType
+    marker: str
+    listed: bool = True  # whether the legend names it
+
+
+class Panel(NamedTuple):
+    title: str
+    legend_title: str
+    styles: dict[int, Style]  # by the index of the case
+
+
+def arrange(cases: Sequence[Labels], color: str | None, one_panel: bool = False) -> list[Panel]:
+    """Colours for the values of one key, and a panel for each combination of the other keys.
+
+    A case that lacks a key, because its store does not sweep it, joins each panel that it fits.
+    """
+    texts = [{key: label_text(value) for key, value in case.items()} for case in cases]
+    keys = list(dict.fromkeys(key for case in cases for key in case))
+    if color is not None and color not in keys:
+        hint = suggestion(color, keys) if keys else "nothing is swept"
+        raise InputError(f"cannot colour by {color!r}; {hint}")
+    counts = {key: len({text.get(key) for text in texts}) for key in keys}
+    varied = [key for key in keys if counts[key] > 1] or keys
+    preferred = [key for key in _BEST_COMPARED if key in varied]
+    ranked = preferred + sorted(varied, key=lambda key: -counts[key])
+    colored = varied if one_panel else [color] if color else ranked[:1]
+
+    names = [", ".join(text[key] for key in colored if key in text) for text in texts]
+    numeric = len(colored) == 1 and all(type(c.get(colored[0])) in (int, float) for c in cases)
+    palettes = _palettes(list(dict.fromkeys(names)), numeric, one_panel)
+    paneled = [key for key in varied if key not in colored]
+    places = [tuple((key, text[key]) for key in paneled if key in text) for text in texts]
+    distinct = {place: set(place) for place in places}
+
+    heading = ", ".join(map(label_text, colored))
+    if not all(style.listed for style in palettes[0].values()):
+        heading += f" ({len(PALETTE)} of {len(palettes[0])} named)"
+    panels = []
+    for place, labels in distinct.items():
+        if any(labels < other for other in distinct.values()):
+            continue
+        title = ", ".join(f"{label_text(key)} = {value}" for key, value in place)
+        members = [index for index, own in enumerate(places) if distinct[own] <= labels]
+        for palette in palettes:
+            if styles := {i: palette[names[i]] for i in members if names[i] in palette}:
+                panels.append(Panel(title, heading, styles))
+    return panels
+
+
+def _palettes(names: list[str], numeric: bool, one_panel: bool) -> list[dict[str, Style]]:
+    """Styles by name. Many numbers take a gradient; many words are dealt over several panels."""
+    size = len(PALETTE)
+    if len(names) > size and (numeric or one_panel):
+        ordered = sorted(names, key=float) if numeric else names
+        shades = colormaps["viridis"](np.linspace(0, 0.92, len(names))).tolist()
+        listed = np.linspace(0, len(names) - 1, size if numeric else len(names)).round()
+        styles = (Style(name, tuple(shades[i]), ".", i in listed) for i, name in enumerate(ordered))
+        return [{style.name: style for style in styles}]
+    return [
+        {
+            name: Style(name, color, marker)
+            for name, color, marker in zip(names[start:], PALETTE, _MARKERS, strict=False)
+        }
+        for start in range(0, len(names), size)
+    ]

@@ -1,0 +1,97 @@
+"""The rate of convergence: the slope of log mean error against log width, overall and locally."""
+
+import numpy as np
+import xarray as xr
+
+from ridgemc.analysis.curves import Curves
+from ridgemc.analysis.floors import MIN_WIDTHS, at_floor
+from ridgemc.analysis.jackknife import interval, margin
+from ridgemc.analysis.smoothing import checked_bandwidth, local_fit
+from ridgemc.arrays import Array
+
+NOT_COMPUTED = "not computed"
+TOO_FEW_WIDTHS = f"too few widths: {MIN_WIDTHS} are needed"
+_DOUBLINGS = 2.5
+_NOTABLE_BEND = 0.1
+
+
+def rates(results: xr.Dataset) -> xr.Dataset:
+    """Fit mean error ≈ constant · width^slope to each case and metric, above its floor.
+
+    Over (swept..., metric): `slope`, its 95% interval `slope_low` to `slope_high`, `constant`, the
+    numbers of `trials` and `widths_fitted`, `bends` where one slope does not describe the curve,
+    and a `note` that says why a slope is NaN. Over (swept..., metric, width): `at_floor`, the
+    widths that were left out.
+    """
+    curves = Curves(results)
+    floored = at_floor(curves)
+    usable = curves.measurable & ~floored
+    enough = usable.sum(1) >= MIN_WIDTHS
+    fitted = usable & enough[:, None]
+    slope, constant = np.full((3, len(usable)), np.nan), np.full(len(usable), np.nan)
+    trials, bends = curves.trials.max(1), np.zeros(len(usable), bool)
+    for rows, columns, logs, fewest in curves.log_means(fitted):
+        x = curves.log_widths[columns]
+        slope[:, rows] = interval(line_slope(x, logs), fewest)
+        constant[rows] = np.exp(logs[:, 0].mean(1) - slope[0, rows] * x.mean())
+        trials[rows], bends[rows] = fewest, _bends(x, logs, fewest)
+    reasons = {
+        "": enough,
+        NOT_COMPUTED: trials == 0,
+        "the error is zero": ~(curves.mean > 0).any(1),
+        "too few trials: 2 are needed": trials < 2,
+        f"too few widths above the floor: {MIN_WIDTHS} are needed": floored.any(1),
+    }
+    return curves.dataset(
+        {
+            **with_interval("slope", slope),
+            "constant": constant,
+            "trials": trials,
+            "widths_fitted": fitted.sum(1),
+            "bends": bends,
+            "note": first_reason(reasons, TOO_FEW_WIDTHS),
+            "at_floor": floored,
+        }
+    )
+
+
+def _bends(x: Array, logs: Array, trials: Array) -> Array:
+    """Whether the two halves of each curve clearly have different slopes."""
+    first, second = slice(len(x) // 2 + 1), slice(len(x) // 2, None)
+    change = line_slope(x[second], logs[..., second]) - line_slope(x[first], logs[..., first])
+    doubt = np.maximum(margin(change, trials, confidence=0.999), _NOTABLE_BEND)
+    return np.asarray(np.abs(change[:, 0]) > doubt)
+
+
+def local_rates(results: xr.Dataset, bandwidth: float | None = None) -> xr.Dataset:
+    """The slope of the local linear fit at each width, which shows where a curve bends.
+
+    Over (swept..., metric, width): `local_slope`, `local_slope_low` and `local_slope_high`. Widths
+    at the floor stay in. `bandwidth` counts doublings of the width; the default is 2.5, or more if
+    the widths lie far apart. Leave-one-out would choose too little: neighbours share their noise.
+    """
+    curves = Curves(results)
+    given = None if bandwidth is None else checked_bandwidth(bandwidth) * np.log(2)
+    local = np.full((3, *curves.mean.shape), np.nan)
+    for rows, columns, logs, fewest in curves.log_means(curves.measurable):
+        x = curves.log_widths[columns]
+        reach = given or max(_DOUBLINGS * np.log(2), 1.5 * np.diff(x).max(initial=0))
+        slopes = local_fit(x, logs.reshape(-1, len(x)), x, reach).slope.reshape(logs.shape)
+        local[:, rows[:, None], columns] = interval(slopes, fewest[:, None])
+    return curves.dataset(with_interval("local_slope", local))
+
+
+def line_slope(x: Array, y: Array) -> Array:
+    """The least-squares slope of y against x, along the last axis."""
+    centred = x - x.mean()
+    slope: Array = y @ (centred / (centred @ centred))
+    return slope
+
+
+def with_interval(name: str, values: Array) -> dict[str, Array]:
+    return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
+
+
+def first_reason(reasons: dict[str, Array], otherwise: str = "") -> Array:
+    """For each curve, the first of the statements that holds."""
+    return np.select(list(reasons.values()), list(reasons), otherwise).astype(object)

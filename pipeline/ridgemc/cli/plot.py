@@ -1,0 +1,56 @@
+"""`ridgemc plot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ridgemc.cli.stores import Cases, Stores, check_output, open_stores
+from ridgemc.errors import InputError
+
+
+def plot(
+    stores: Stores,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FIGURE", help="A .png, .svg or .pdf file.")
+    ],
+    metric: Annotated[str, typer.Option(help="sup_error, l2_error or sup_searched.")] = "sup_error",
+    color: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KEY", help="The swept key that sets the colours; others make panels."
+        ),
+    ] = None,
+    cases: Cases = None,
+    relative: Annotated[
+        bool, typer.Option("--relative", help="Divide errors by the same norm of f.")
+    ] = False,
+    bounds: Annotated[bool, typer.Option(help="Draw the theoretical bounds.")] = True,
+    local_rates: Annotated[
+        bool, typer.Option("--local-rates", help="Draw the local rate in place of the error.")
+    ] = False,
+) -> None:
+    """Draw the error against the width.
+
+    \b
+    ridgemc plot relu.zarr -o relu.pdf
+    ridgemc plot iid.zarr sobol.zarr --case measure_dim=100 -o compared.png
+    """
+    from ridgemc.analysis import canvas, figures
+    from ridgemc.analysis.curves import completeness
+
+    form = output.suffix.lower().removeprefix(".")
+    if form not in canvas.FORMATS:
+        raise InputError(f"{output}: a figure's name must end in .png, .svg or .pdf")
+    check_output(output)
+    studies = open_stores(stores, cases)
+    color = color and color.replace(".", "_")
+    if local_rates:
+        figure = figures.plot_local_rates(studies, metric, color=color)
+    else:
+        figure = figures.plot(studies, metric, color=color, relative=relative, bounds=bounds)
+    output.write_bytes(canvas.render(figure, form))
+    for name, study in studies.items():
+        if state := completeness(study):
+            print(f"{name}: {state}")
+    print(f"wrote {output}")

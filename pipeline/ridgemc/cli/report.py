@@ -1,0 +1,73 @@
+"""`ridgemc report`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ridgemc.cli.stores import Cases, Stores, check_output, open_stores
+from ridgemc.errors import InputError, located
+
+
+def report(
+    stores: Stores,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")] = False,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a row per case, metric and width.")
+    ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write one self-contained page.")
+    ] = None,
+    target: Annotated[
+        float | None, typer.Option(metavar="ERROR", help="Find the width that gives this error.")
+    ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(help="The target's metric: sup_error (default), l2_error or sup_searched."),
+    ] = None,
+    quantile: Annotated[
+        float | None,
+        typer.Option(metavar="Q", help="Meet the target in this share of trials, not on average."),
+    ] = None,
+    relative: Annotated[
+        bool, typer.Option("--relative", help="The target is a share of the same norm of f.")
+    ] = False,
+    cases: Cases = None,
+) -> None:
+    """Report rates with intervals, and the width needed for an error.
+
+    \b
+    ridgemc report relu.zarr --html relu.html
+    ridgemc report relu.zarr --target 0.05 --relative --quantile 0.9
+    """
+    if target is None and (metric is not None or quantile is not None or relative):
+        raise InputError(
+            "--metric, --quantile and --relative describe a target; add --target ERROR"
+        )
+    check_output(csv)
+    check_output(html)
+
+    from ridgemc.analysis.formats import as_csv, as_json
+    from ridgemc.analysis.report import Report, Target
+    from ridgemc.cli.tables import format_report
+
+    goal = None if target is None else Target(target, metric or "sup_error", quantile, relative)
+    reports = {}
+    for name, study in open_stores(stores, cases).items():
+        with located(name):
+            reports[name] = Report(study, goal)
+
+    if csv is not None:
+        csv.write_text(as_csv(reports), encoding="utf-8", newline="")
+    if html is not None:
+        from ridgemc.analysis.page import as_html
+
+        html.write_text(as_html(reports), encoding="utf-8")
+    if json:
+        print(as_json(reports))
+        for name, found in reports.items():
+            if found.completeness:
+                print(f"{name}: {found.completeness}", file=sys.stderr)
+    else:
+        print("\n\n".join(format_report(name, found) for name, found in reports.items()))
