@@ -1,6 +1,7 @@
 """Error curves and local rates, drawn on a new figure or on the caller's axes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from textwrap import fill
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,6 +32,7 @@ Studies: TypeAlias = xr.Dataset | Mapping[str, xr.Dataset]
 AxesLike: TypeAlias = Axes | Sequence[Axes] | Array | None
 
 MAX_PANELS = 36
+_TITLE_LENGTH = 36
 _MAX_SHADED = 4  # more bands than this in one panel hide the curves
 _MAX_MARKED = 30  # more markers than this on one curve merge into a thick line
 _BOUNDS: dict[str, tuple[str, Any]] = {
@@ -150,7 +152,8 @@ def _draw(
         key = paint(panel_axes, [(cases[index], style) for index, style in panel.styles.items()])
         dress(panel_axes, quantity, sorted({w for i in panel.styles for w in cases[i].widths}))
         if panel.title:
-            as_typed(panel_axes.set_title(panel.title, fontsize="medium", wrap=True))
+            # Matplotlib's own wrapping reads dollar signs as mathematics, whatever it is told.
+            as_typed(panel_axes.set_title(fill(panel.title, _TITLE_LENGTH), fontsize="medium"))
         shared_key |= key
         if not shared:
             entries = _named_curves(panel, cases) | key

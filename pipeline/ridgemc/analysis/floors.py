@@ -42,7 +42,8 @@ def _levels_off(x: Array, logs: Array, trials: Array) -> Array:
     """Whether some width splits each curve into a falling head and a flat tail, beyond doubt.
 
     A real plateau has little noise, while the head before it has much. So the strict test is on
-    the tail's own spread, and an ordinary one on the difference between the two slopes.
+    the tail's own spread, and an ordinary one on the difference between the two slopes. A fast
+    curve that slows to the −1/2 of independent draws has no floor.
     """
     heads = _running_slopes(x, logs)[..., :-1]
     tails = _running_slopes(x[::-1], logs[..., ::-1])[..., -2::-1]
@@ -52,7 +53,7 @@ def _levels_off(x: Array, logs: Array, trials: Array) -> Array:
         & (head * (x[1:-1] - x[0]) < -np.log(2))
         & (head < FLAT_SLOPE)
         & (tail > np.maximum(FLAT_SLOPE, 0.4 * head))
-        & (tail - head > margin(tails, trials, confidence=0.999))
+        & (tail - margin(tails, trials, confidence=0.999) > np.maximum(head, -0.5))
         & (tail - head > margin(tails - heads, trials))
     )
     return np.asarray(splits.any(1))
