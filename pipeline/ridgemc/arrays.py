@@ -1,5 +1,6 @@
 """The array type of every layer, and the check that turns users' data into it."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -32,3 +33,14 @@ def real_columns(values: Array) -> Array:
     """Rows of real or complex values as a real matrix, with real and imaginary parts in turn."""
     rows = values[:, None] if values.ndim == 1 else values
     return np.ascontiguousarray(rows).view(rows.real.dtype) if rows.dtype.kind == "c" else rows
+
+
+def power_of_two_below(size: float, at_most: int = 2**62) -> int:
+    """The largest power of two within `size` and `at_most`, and at least 1."""
+    return 1 << max(int(min(size, at_most)).bit_length() - 1, 0)
+
+
+def in_chunks(function: Callable[[Array], Array], rows: Array, cost_per_row: int) -> Array:
+    """Apply `function` to so few rows at a time that temporaries of that size stay in cache."""
+    step = max(16, 2**16 // cost_per_row)
+    return np.concatenate([function(rows[top : top + step]) for top in range(0, len(rows), step)])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from importlib import import_module
 
 
 class InputError(ValueError):
@@ -26,4 +27,18 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """The nearest known word as a question, or else the whole list."""
     choices = list(known)
     nearest = get_close_matches(word.lower(), choices, n=1)
-    return f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(choices)}"
+    if nearest:
+        return f"did you mean {nearest[0]!r}?"
+    return f"choose from {', '.join(choices[:20]) or 'nothing'}{', …' * (len(choices) > 20)}"
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Import optional packages, or say how to install them."""
+    for module in modules:
+        try:
+            import_module(module)
+        except ImportError as error:
+            raise InputError(
+                f"this needs the package {module}; in ridgemc's source folder, run: "
+                f"pip install '.[{extra}]'"
+            ) from error

@@ -1,0 +1,1 @@
+"""Activations, finite networks, and the kernels that evaluate them."""

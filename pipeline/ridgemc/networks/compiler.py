@@ -1,0 +1,48 @@
+"""Numba's options and its cache on disk, set in one place."""
+
+import hashlib
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from filelock import FileLock
+from numba.core.codegen import get_host_cpu_features
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@cache
+def panel_bytes() -> int:
+    """Bytes of inputs taken at once, such that six neurons' sums nearly fill the registers."""
+    features = numba.config.CPU_FEATURES or get_host_cpu_features()
+    return 4 * 64 if "+avx512f" in features.split(",") else 64
+
+
+def compiled(function: Callable[..., None], signature: tuple[Any, ...], variant: str) -> Any:
+    """Compile a serial kernel that releases the GIL and allocates nothing, or load it from disk.
+
+    `variant` must name everything that the kernel's code depends on, apart from this package.
+    """
+    function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
+    kernel = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    with _ONE_AT_A_TIME:
+        try:
+            kernel.enable_caching()
+        except RuntimeError:  # nowhere to write: a read-only install with a read-only home
+            kernel.compile(signature)
+        else:
+            # Processes that fill one cold cache together can corrupt it.
+            with FileLock(Path(kernel.stats.cache_path) / "kernels.lock"):
+                kernel.compile(signature)
+    kernel.disable_compile()
+    return kernel
+
+
+@cache
+def _source_digest() -> str:
+    """Numba notices a change only in a kernel's own file, but formulas live in other files."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

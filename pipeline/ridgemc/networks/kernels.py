@@ -1,0 +1,168 @@
+"""The compiled loops: product, activation and sum in one pass that stays in registers.
+
+Inputs are packed into panels of shape (dim, lanes), one input to a lane. Six neurons at a time
+meet one panel. Their terms are added in order, so the bits of a sum do not depend on which other
+sums were asked for.
+"""
+
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numba import from_dtype, types
+
+from ridgemc.arrays import Array
+from ridgemc.networks import elementary
+from ridgemc.networks.activations import ACTIVATIONS
+from ridgemc.networks.compiler import compiled, panel_bytes
+from ridgemc.networks.lanes import Lanes, Memory, Register, traced
+
+_GROUP = 6
+# Neurons that meet every panel while they are in cache. After each such run, the sums move from
+# the working precision into float64.
+_RUN = 32 * _GROUP
+
+
+def lane_count(dtype: np.dtype[Any]) -> int:
+    return panel_bytes() // dtype.itemsize
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What a kernel is compiled for. A size of None is left to run time."""
+
+    activation: str
+    dtype: np.dtype[Any]
+    dim: int | None = None
+    columns: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.activation}_{self.dtype}_{self.dim}_{self.columns}"
+
+
+def _features(
+    variant: Variant, neurons: list[Any], a: Memory, c: Memory, panels: Memory, panel: Any
+) -> list[tuple[Lanes, ...]]:
+    """The real parts of β(a[j] · x + c[j]) for each of the neurons, on one panel."""
+    arguments = [Register(c.spread(j)) for j in neurons]
+    for k in a.axis(1, variant.dim):
+        x = panels.load(panel, k, 0)
+        for j, argument in zip(neurons, arguments, strict=True):
+            argument.value += a.spread(j, k) * x
+    formula = ACTIVATIONS[variant.activation].formula
+    assert formula is not None
+    return [formula(elementary, argument.value) for argument in arguments]
+
+
+def _add_terms(
+    variant: Variant,
+    count: int,
+    a: Memory,
+    c: Memory,
+    v: Memory,
+    first: Any,
+    panels: Memory,
+    panel: Any,
+    sums: Memory,
+) -> None:
+    neurons = a.below(first, count)
+    features = _features(variant, neurons, a, c, panels, panel)
+    for k in v.axis(2, variant.columns):
+        total = sums.load(panel, k, 0)
+        for j, parts in zip(neurons, features, strict=True):
+            for part, feature in enumerate(parts):
+                total += v.spread(j, part, k) * feature
+        sums.store(total, panel, k, 0)
+
+
+@cache
+def summing_kernel(variant: Variant) -> Any:
+    """kernel(a, c, v, cuts, panels, recent, totals, out) sets
+
+        out[w, i, k] = Σ v[j, part, k] β_part(a[j] · x_i + c[j])    over j < cuts[w].
+
+    `recent` and `totals` are zeroed scratch space of shape (panels, columns, lanes).
+    """
+    lanes = lane_count(variant.dtype)
+    add_group = traced(partial(_add_terms, variant, _GROUP), lanes)
+    add_one = traced(partial(_add_terms, variant, 1), lanes)
+
+    def prefix_sums(
+        a: Array,
+        c: Array,
+        v: Array,
+        cuts: Array,
+        panels: Array,
+        recent: Array,
+        totals: Array,
+        out: Array,
+    ) -> None:
+        columns = v.shape[2]
+        start = 0
+        for w in range(len(cuts)):
+            while start < cuts[w]:
+                end = min(cuts[w], (start // _RUN + 1) * _RUN)
+                ungrouped = end - (end - start) % _GROUP
+                for panel in range(len(panels)):
+                    for j in range(start, ungrouped, _GROUP):
+                        add_group(a, c, v, j, panels, panel, recent)
+                    for j in range(ungrouped, end):
+                        add_one(a, c, v, j, panels, panel, recent)
+                    if end % _RUN == 0:
+                        for k in range(columns):
+                            for lane in range(lanes):
+                                totals[panel, k, lane] += recent[panel, k, lane]
+                                recent[panel, k, lane] = 0
+                start = end
+            for i in range(out.shape[1]):
+                panel, lane = divmod(i, lanes)
+                for k in range(columns):
+                    out[w, i, k] = totals[panel, k, lane] + recent[panel, k, lane]
+
+    real, double = from_dtype(variant.dtype), types.float64
+    given = [_given(real, 2), _given(real, 1), _given(real, 3), _given(types.int64, 1)]
+    written = [real[:, :, ::1], double[:, :, ::1], double[:, :, ::1]]
+    return compiled(prefix_sums, (*given, _given(real, 3), *written), str(variant))
+
+
+def _store_features(
+    variant: Variant,
+    count: int,
+    a: Memory,
+    c: Memory,
+    first: Any,
+    panels: Memory,
+    panel: Any,
+    out: Memory,
+) -> None:
+    neurons = a.below(first, count)
+    for j, parts in zip(neurons, _features(variant, neurons, a, c, panels, panel), strict=True):
+        for part, feature in enumerate(parts):
+            out.store(feature, part, j, panel, 0)
+
+
+@cache
+def feature_kernel(variant: Variant) -> Any:
+    """kernel(a, c, panels, out) sets out[part, j, panel, lane] = β_part(a[j] · x + c[j])."""
+    lanes = lane_count(variant.dtype)
+    store_group = traced(partial(_store_features, variant, _GROUP), lanes)
+    store_one = traced(partial(_store_features, variant, 1), lanes)
+
+    def features(a: Array, c: Array, panels: Array, out: Array) -> None:
+        for start in range(0, len(a), _RUN):
+            end = min(len(a), start + _RUN)
+            ungrouped = end - (end - start) % _GROUP
+            for panel in range(len(panels)):
+                for j in range(start, ungrouped, _GROUP):
+                    store_group(a, c, j, panels, panel, out)
+                for j in range(ungrouped, end):
+                    store_one(a, c, j, panels, panel, out)
+
+    real = from_dtype(variant.dtype)
+    signature = (_given(real, 2), _given(real, 1), _given(real, 3), real[:, :, :, ::1])
+    return compiled(features, signature, str(variant))
+
+
+def _given(element: Any, ndim: int) -> Any:
+    return types.Array(element, ndim, "C", readonly=True)

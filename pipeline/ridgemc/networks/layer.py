@@ -1,0 +1,80 @@
+"""The checked arrays of a network, apart from any activation."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ridgemc.arrays import Array, finite_array
+from ridgemc.errors import InputError
+from ridgemc.networks.neurons import Neurons
+from ridgemc.networks.spaces import Space
+
+
+class Layer(NamedTuple):
+    """The field names are the keys of a network file."""
+
+    a: Array
+    c: Array
+    v: Array
+    bias: Array | None = None
+    input_weights: Array | None = None
+    output_weights: Array | None = None
+
+    @classmethod
+    def checked(
+        cls,
+        a: ArrayLike,
+        c: ArrayLike,
+        v: ArrayLike,
+        bias: ArrayLike | None = None,
+        input_weights: ArrayLike | None = None,
+        output_weights: ArrayLike | None = None,
+    ) -> "Layer":
+        a, c, v = (
+            finite_array(a, "a"),
+            finite_array(c, "c"),
+            finite_array(v, "v", allow_complex=True),
+        )
+        if a.ndim != 2 or not a.shape[1]:
+            raise InputError(f"a has shape {a.shape}, but must be (neurons, dimension)")
+        width, dim = a.shape
+        _expect_shape(c, "c", (width,))
+        if v.ndim not in (1, 2) or len(v) != width or v.shape[1:] == (0,):
+            raise InputError(f"v has shape {v.shape}, but must be ({width},) or ({width}, outputs)")
+        outputs = v.shape[1] if v.ndim == 2 else 1
+        if bias is not None:
+            bias = np.atleast_1d(finite_array(bias, "bias", allow_complex=True))
+            _expect_shape(bias, "bias", (outputs,))
+            bias = bias.reshape(v.shape[1:])
+        input_weights = _quadrature(input_weights, "input_weights", dim)
+        return cls(
+            a, c, v, bias, input_weights, _quadrature(output_weights, "output_weights", outputs)
+        )
+
+    @property
+    def neurons(self) -> Neurons:
+        return Neurons(self.a, self.c, self.v[:, None] if self.v.ndim == 1 else self.v)
+
+    @property
+    def inputs(self) -> Space:
+        return Space(self.a.shape[1], self.input_weights)
+
+    @property
+    def outputs(self) -> Space:
+        return Space(self.neurons.v.shape[1], self.output_weights)
+
+
+def _quadrature(weights: ArrayLike | None, name: str, size: int) -> Array | None:
+    if weights is None:
+        return None
+    checked = np.atleast_1d(finite_array(weights, name)).astype(np.float64)
+    _expect_shape(checked, name, (size,))
+    if checked.min() <= 0:
+        raise InputError(f"{name} must be positive, but holds {checked.min()}")
+    return checked
+
+
+def _expect_shape(array: Array, name: str, shape: tuple[int, ...]) -> None:
+    if array.shape != shape:
+        raise InputError(f"{name} has shape {array.shape}, but must be {shape}")

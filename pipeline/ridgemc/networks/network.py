@@ -1,0 +1,137 @@
+"""A finite two-layer network."""
+
+import math
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ridgemc.arrays import Array, finite_array
+from ridgemc.errors import InputError, located
+from ridgemc.networks import files
+from ridgemc.networks.activations import ActivationLike, as_activation
+from ridgemc.networks.cores import core_count, on_all_cores
+from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.layer import Layer
+
+_THREADED_WORK = 2**23  # multiplications that repay starting threads
+_BLOCK_ELEMENTS = 2**16  # inputs and outputs of one block, which stay in cache together
+
+
+class Network:
+    """f(x) = Σ v_j β(a_j · x + c_j) + bias.
+
+    `a` is (n, d), `c` is (n), and `v` is (n) or (n, m), real or complex. The activation is a
+    name, an `Activation` or a NumPy function. The quadrature weights define norms, not values.
+    """
+
+    def __init__(
+        self,
+        a: ArrayLike,
+        c: ArrayLike,
+        v: ArrayLike,
+        activation: ActivationLike,
+        *,
+        bias: ArrayLike | None = None,
+        input_weights: ArrayLike | None = None,
+        output_weights: ArrayLike | None = None,
+    ) -> None:
+        self.activation = as_activation(activation)
+        self.layer = Layer.checked(a, c, v, bias, input_weights, output_weights)
+
+    @property
+    def a(self) -> Array:
+        return self.layer.a
+
+    @property
+    def c(self) -> Array:
+        return self.layer.c
+
+    @property
+    def v(self) -> Array:
+        return self.layer.v
+
+    @property
+    def bias(self) -> Array | None:
+        return self.layer.bias
+
+    @property
+    def width(self) -> int:
+        return len(self.a)
+
+    def __repr__(self) -> str:
+        sizes = f"{self.a.shape[1]} → {self.width} → {math.prod(self.v.shape[1:])}"
+        return f"<Network {sizes}, {self.activation.name}, {self.v.dtype}>"
+
+    def __call__(self, x: ArrayLike) -> Array:
+        """The values at inputs x (..., d), computed on all cores: (...) or (..., m)."""
+        rows, shape = self._rows(x)
+        neurons = self.layer.neurons
+        dtype = self._result_type(rows, self.v, self.v if self.bias is None else self.bias)
+        values = np.empty((len(rows), neurons.v.shape[1]), dtype)
+
+        def evaluate(block: slice) -> None:
+            evaluator = Evaluator(rows[block], self.activation, np.finfo(dtype).dtype)
+            sums = evaluator.values(neurons)
+            values[block] = sums if self.bias is None else sums + self.bias
+
+        with np.errstate(over="raise"):
+            on_all_cores(evaluate, self._blocks(len(rows)))
+        return values.reshape(shape + self.v.shape[1:])
+
+    def features(self, x: ArrayLike) -> Array:
+        """β(a_j · x + c_j) at inputs x (..., d), with the neurons along the last axis."""
+        rows, shape = self._rows(x)
+        dtype = self._result_type(rows)
+        features = np.empty((self.width, len(rows)), dtype)
+
+        def evaluate(block: slice) -> None:
+            evaluator = Evaluator(rows[block], self.activation, np.finfo(dtype).dtype)
+            for start in range(0, self.width, 384):
+                run = slice(start, start + 384)
+                features[run, block] = evaluator.features(self.a[run], self.c[run])
+
+        on_all_cores(evaluate, self._blocks(len(rows)))
+        return features.T.reshape(*shape, self.width)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a network file: `.npz`, or `.safetensors` laid out as PyTorch's `Linear`."""
+        files.write(Path(path), self.layer, self.activation.name)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], activation: ActivationLike | None = None) -> "Network":
+        """Read a network file. Pass `activation` if the file names none, or one of your own."""
+        layer, saved = files.read(Path(path))
+        with located(path):
+            chosen = activation or saved
+            if chosen is None:
+                raise InputError("the file names no activation; pass one to Network.load")
+            files.check_activation(saved, as_activation(chosen))
+        return cls.of(layer, chosen)
+
+    @classmethod
+    def of(cls, layer: Layer, activation: ActivationLike) -> "Network":
+        return cls(activation=activation, **layer._asdict())
+
+    def _rows(self, x: ArrayLike) -> tuple[Array, tuple[int, ...]]:
+        inputs, dim = finite_array(x, "x"), self.a.shape[1]
+        if inputs.shape[-1:] != (dim,):
+            raise InputError(
+                f"x has shape {inputs.shape}, but its last axis must have {dim} values"
+            )
+        return inputs.reshape(-1, dim), inputs.shape[:-1]
+
+    def _result_type(self, *arrays: Array) -> np.dtype[Any]:
+        activation = np.complex64 if self.activation.is_complex else np.float32
+        return np.result_type(self.a, self.c, activation, *arrays)
+
+    def _blocks(self, count: int) -> list[slice]:
+        per_input = self.a.shape[1] + math.prod(self.v.shape[1:])
+        parts = 1
+        if count * self.width * (per_input + 8) >= _THREADED_WORK:
+            largest = max(512, _BLOCK_ELEMENTS // per_input)
+            parts = core_count() * math.ceil(count / largest / core_count())
+        size = 64 * math.ceil(max(count, 1) / parts / 64)
+        return [slice(start, start + size) for start in range(0, max(count, 1), size)]
