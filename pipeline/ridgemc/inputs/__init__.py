@@ -1,0 +1,14 @@
+"""Compact sets of inputs, produced or read block by block."""
+
+from ridgemc.inputs.base import InputSet, InputsSpec
+from ridgemc.inputs.generated import BallSpec, BoxSpec, SineSpec
+from ridgemc.inputs.given import FileSpec
+
+__all__ = ["KINDS", "InputSet", "InputsSpec"]
+
+KINDS: dict[str, type[InputsSpec]] = {
+    "box": BoxSpec,
+    "ball": BallSpec,
+    "sine": SineSpec,
+    "file": FileSpec,
+}

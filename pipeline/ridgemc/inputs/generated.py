@@ -1,0 +1,136 @@
+"""Sets that are linear images of the unit box or ball, and random points in them."""
+
+import math
+from functools import reduce
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from ridgemc.arrays import Array, power_of_two_below
+from ridgemc.errors import InputError
+from ridgemc.folder import Folder
+from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
+from ridgemc.networks.spaces import Space
+from ridgemc.sampling.streams import Stream
+from ridgemc.spec import Dimension, NonNegative, Positive, Whole
+
+_SINE_ELEMENTS = 2**26
+
+
+class Box(InputSet):
+    """x_j = scales_j · u_j, with coefficients u uniform on [−1, 1]."""
+
+    def __init__(self, count: int, scales: Array, space: Space, stream: Stream) -> None:
+        self.count, self.dim = count, space.dim
+        self.scales = scales
+        self.largest_square = self._largest_square(space)
+        self._stream = stream
+        self._page = power_of_two_below(2**18 // len(scales), at_most=2**13)
+
+    def rows(self, start: int, stop: int) -> Array:
+        return self.embed(self.coefficients(start, stop))
+
+    def coefficients(self, start: int, stop: int) -> Array:
+        firsts = range(start - start % self._page, stop, self._page)
+        pages = [
+            self.draw(self._stream.child(first).generator(), min(self._page, stop - first))
+            for first in firsts
+        ]
+        return (pages[0] if len(pages) == 1 else np.concatenate(pages))[start - firsts[0] :]
+
+    def draw(self, generator: np.random.Generator, count: int) -> Array:
+        return generator.uniform(-1, 1, (count, len(self.scales)))
+
+    def embed(self, coefficients: Array) -> Array:
+        return np.asarray(coefficients * self.scales)
+
+    def pull_back(self, gradients: Array) -> Array:
+        """The transpose of `embed`."""
+        return np.asarray(gradients * self.scales)
+
+    def nearest(self, coefficients: Array) -> Array:
+        """The nearest coefficients that are in the set."""
+        return np.asarray(np.clip(coefficients, -1, 1))
+
+    def _largest_square(self, space: Space) -> float:
+        return float(space.squared_norms(self.scales))
+
+
+class Ball(Box):
+    """x_j = scales_j · u_j, with u uniform in the Euclidean unit ball."""
+
+    def draw(self, generator: np.random.Generator, count: int) -> Array:
+        # Dropping two coordinates of a point on a sphere leaves it uniform in the ball.
+        sphere = generator.standard_normal((count, len(self.scales) + 2))
+        return np.asarray(sphere[:, 2:] / Space(sphere.shape[1]).norms(sphere)[:, None])
+
+    def nearest(self, coefficients: Array) -> Array:
+        lengths = np.linalg.norm(coefficients, axis=1, keepdims=True)
+        return np.asarray(coefficients / np.maximum(lengths, 1))
+
+    def _largest_square(self, space: Space) -> float:
+        return float(np.max(self.scales**2 * (1 if space.weights is None else space.weights)))
+
+
+class Sines(Box):
+    """A box of coefficients of the rows of `modes`."""
+
+    def __init__(
+        self, count: int, scales: Array, modes: Array, space: Space, stream: Stream
+    ) -> None:
+        self._modes = modes
+        super().__init__(count, scales, space, stream)
+
+    def embed(self, coefficients: Array) -> Array:
+        return np.asarray(super().embed(coefficients) @ self._modes)
+
+    def pull_back(self, gradients: Array) -> Array:
+        return super().pull_back(gradients @ self._modes.T)
+
+    def span(self) -> Array | None:
+        return self._modes if len(self._modes) <= self.count else super().span()
+
+    def _largest_square(self, space: Space) -> float:
+        # Exact where the modes are orthogonal, as on a uniform grid, and otherwise an upper bound.
+        edges = self.scales[:, None] * self._modes
+        weighted = edges if space.weights is None else edges * space.weights
+        return float(abs(weighted @ edges.T).sum())
+
+
+class BoxSpec(InputsSpec):
+    count: Annotated[Whole, Field(ge=1, le=MAX_COUNT)]
+    decay: NonNegative = 0.0
+    radius: Positive = 1.0
+
+    def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
+        return Box(self.count, self._scales(np.arange(1.0, space.dim + 1)), space, stream)
+
+    def _scales(self, orders: Array) -> Array:
+        return np.asarray(self.radius * orders**-self.decay)
+
+
+class BallSpec(BoxSpec):
+    def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
+        return Ball(self.count, self._scales(np.arange(1.0, space.dim + 1)), space, stream)
+
+
+class SineSpec(BoxSpec):
+    """√2 sin(nπt) at the midpoints of the measure's grid; on a square grid, their products."""
+
+    modes: Dimension
+    decay: NonNegative = 1.0
+
+    def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
+        grid = space.grid or (space.dim,)
+        if self.modes >= min(grid):
+            raise InputError(f"modes = {self.modes} must be below the grid's {min(grid)} nodes")
+        if self.modes ** len(grid) * space.dim > _SINE_ELEMENTS:
+            raise InputError(f"modes × nodes is limited to {_SINE_ELEMENTS:,}; lower modes")
+        orders = np.arange(1.0, self.modes + 1)
+        by_axis = [
+            math.sqrt(2) * np.sin(np.outer(orders * math.pi, (np.arange(nodes) + 0.5) / nodes))
+            for nodes in grid
+        ]
+        scales = self._scales(reduce(np.kron, [orders] * len(grid)))
+        return Sines(self.count, scales, reduce(np.kron, by_axis), space, stream)

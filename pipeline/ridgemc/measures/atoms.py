@@ -1,0 +1,108 @@
+"""A finite network as a measure: one atom for each neuron. Its integral is the network itself."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ridgemc.arrays import Array, real_columns
+from ridgemc.errors import located
+from ridgemc.folder import Folder
+from ridgemc.measures.base import Measure, MeasureSpec, Reference
+from ridgemc.measures.discrete import Discrete
+from ridgemc.networks import files
+from ridgemc.networks.activations import Activation
+from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.gradients import gradient
+from ridgemc.networks.layer import Layer
+from ridgemc.networks.neurons import Neurons
+from ridgemc.spec import PathText
+
+
+class AtomsSpec(MeasureSpec):
+    path: PathText
+    a: str | None = None
+    c: str | None = None
+    v: str | None = None
+    bias: str | None = None
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The file's own keys for the arrays."""
+        return self.model_dump(exclude={"kind", "path"}, exclude_none=True)
+
+    def build(self, folder: Folder) -> Measure:
+        layer, activation = files.read(folder.read(self.path), self.names)
+        atoms = Atoms(**layer._asdict())
+        atoms.origin = (str(folder.locate(self.path)), activation)
+        return atoms
+
+
+class Atoms(Discrete):
+    """Takes the arrays of a `Network`. Equal atoms are merged, and those of weight 0 dropped."""
+
+    origin: tuple[str, str | None] = ("atoms", None)  # a file, and the activation that it names
+
+    def __init__(self, a: ArrayLike, c: ArrayLike, v: ArrayLike, **optional: ArrayLike) -> None:
+        layer = Layer.checked(a, c, v, **optional)
+        self.inputs, self.outputs = layer.inputs, layer.outputs
+        self.scalar, self.bias = layer.v.ndim == 1, layer.bias
+        self._hold(_merged(layer.neurons))
+
+    def check(self, activation: Activation) -> None:
+        path, saved = self.origin
+        with located(path):
+            files.check_activation(saved, activation)
+
+    def atoms(self, indices: Array) -> Neurons:
+        return self.neurons.take(indices)
+
+    def features(self, evaluator: Evaluator) -> Array:
+        return evaluator.features(self.neurons.a, self.neurons.c)
+
+    def weigh(self, features: Array, factors: Array) -> Array:
+        return np.array([self._weighed(features, row) for row in factors])
+
+    def reference(self, x: Array, activation: Activation) -> Reference:
+        return Reference(Evaluator(x, activation).values(self.neurons))
+
+    def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
+        return gradient(self.neurons, activation, x, covectors)
+
+    def for_nets(self) -> Measure:
+        """Order atoms along a k-d tree, so that a stratum of draws holds similar neurons."""
+        from scipy.spatial import KDTree
+
+        a, c, w = self.neurons
+        places = np.column_stack([a, c])
+        signs = real_columns(w * self.gains[:, None]) / (self.total_variation or 1)
+        points = np.hstack([signs, places / (np.ptp(places, axis=0).max() or 1)])
+        order = KDTree(points, leafsize=1, balanced_tree=False).indices
+        ordered = self._replaced()
+        ordered._hold(self.neurons.take(order))
+        return ordered
+
+    def _hold(self, neurons: Neurons) -> None:
+        self.neurons = neurons
+        sizes = self.inputs.dual.squared_norms(neurons.a) + neurons.c**2
+        self._set_masses(self.outputs.norms(neurons.v), sizes)
+
+    def _weighed(self, features: Array, factors: Array) -> Array:
+        used = np.flatnonzero(factors)
+        rows = used if 2 * len(used) < len(factors) else slice(None)  # gathering costs a pass
+        return np.asarray(features[rows].T @ (self.neurons.v[rows] * factors[rows, None]))
+
+
+def _merged(neurons: Neurons) -> Neurons:
+    a, c, v = neurons
+    places = np.column_stack([a, c]).astype(np.float64) + 0.0  # the sum turns −0 into 0
+    keys = places.view(np.dtype((np.void, places.shape[1] * 8))).ravel()
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    weights = np.zeros(v.shape, np.result_type(v, np.float64))
+    np.add.at(weights, firsts[groups], v)
+    kept = np.flatnonzero(weights.any(axis=1))
+    if not kept.size:  # the zero measure is one atom without weight
+        return Neurons(
+            np.zeros((1, a.shape[1])), np.zeros(1), np.zeros((1, v.shape[1]), weights.dtype)
+        )
+    return Neurons(places[kept, :-1], places[kept, -1], weights[kept])

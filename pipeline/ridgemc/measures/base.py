@@ -1,0 +1,173 @@
+"""What every measure offers."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import Field, PlainValidator, SerializeAsAny
+
+from ridgemc.arrays import Array
+from ridgemc.errors import InputError
+from ridgemc.folder import Folder
+from ridgemc.networks.activations import Activation
+from ridgemc.networks.layer import Layer
+from ridgemc.networks.neurons import Neurons
+from ridgemc.networks.spaces import Space
+from ridgemc.sampling.sources import Source
+from ridgemc.spec import AnyCase, Spec, by_kind
+
+Law = Annotated[Literal["polar", "base"], AnyCase]
+
+
+class Moments(NamedTuple):
+    """Means over one draw (a, c, w), where a network of width N has outer weights w / N."""
+
+    variation: float  # E ‖w‖, which is V
+    weight: float  # E ‖w‖²
+    size: float  # E ‖w‖² (‖a‖² + c²); infinite if it diverges
+    scale_error: float = 0.0  # relative error shared by all weights, where they use an estimated V
+
+    @classmethod
+    def polar(cls, variation: float, second_moment: float) -> Moments:
+        """From V and M² = E(‖a‖² + c²), for draws from |Γ| / V."""
+        return cls(variation, variation**2, variation**2 * second_moment)
+
+
+class Reference(NamedTuple):
+    values: Array  # ∫ β(a · x + c) Γ(da, dc) at each input, without the output bias: (M, m)
+    error: Array | float = 0.0  # the norm of its own error, at each input or at all
+
+
+class Measure(ABC):
+    """A transform from random numbers to neurons whose mean is an integral network.
+
+    Measures add, and multiply by complex numbers.
+    """
+
+    inputs: Space
+    outputs: Space = Space(1)
+    scalar = True  # whether networks have outer weights (n) rather than (n, m)
+    bias: Array | None = None  # added to f, and to every network
+    law = "polar"
+    projection: Array | None = None  # (d, r): with it, `draw_in_span` acts on x @ projection
+    estimate_draws = 2**18  # spent on the reference, where it has to be estimated
+    __array_ufunc__: ClassVar[None] = None  # so that a NumPy number times a measure is a measure
+
+    @property
+    @abstractmethod
+    def moments(self) -> Moments: ...
+
+    @abstractmethod
+    def draw(self, source: Source) -> Neurons:
+        """A neuron for each row of the source, with weights w such that E w β(a · x + c) = f(x)."""
+
+    def reference(self, x: Array, activation: Activation) -> Reference | None:
+        """f by closed form, exact sum or quadrature; None if it can only be estimated."""
+        return None
+
+    def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
+        """∇ Re Σ_k covectors[i, k] f_k(x) at each x_i: (M, d)."""
+        raise InputError("this measure's reference has no derivative")
+
+    def check(self, activation: Activation) -> None:
+        """Refuse an activation under which this measure does not mean what it should."""
+        return
+
+    def for_nets(self) -> Measure:
+        """The same Γ, drawn in the way that suits low-discrepancy points."""
+        return self
+
+    def with_law(self, law: str) -> Measure:
+        if law != self.law:
+            raise InputError(f"this measure has only the {self.law} law")
+        return self
+
+    def find_basis(self, span: Array) -> Array | None:
+        """A basis for `in_basis`, if draws are cheaper when inputs lie in the rows' span."""
+        return None
+
+    def in_basis(self, basis: Array) -> Measure:
+        """The same Γ, with a `projection`. Its draws may depend on the basis."""
+        raise NotImplementedError
+
+    def draw_in_span(self, source: Source) -> Neurons:
+        """The neurons of `draw`, with directions that act on projected inputs."""
+        return self.draw(source)
+
+    @property
+    def total_variation(self) -> float:
+        return self.moments.variation
+
+    def layer(self, neurons: Neurons, bias: Array | None = None) -> Layer:
+        """Neurons as a network between this measure's spaces, with its bias unless given one."""
+        a, c, v = neurons
+        bias = self.bias if bias is None else bias
+        weights = self.inputs.weights, self.outputs.weights
+        return Layer.checked(a, c, v[:, 0] if self.scalar else v, bias, *weights)
+
+    def split(self) -> tuple[Measure, ...]:
+        """Non-negative measures (u⁺, u⁻, v⁺, v⁻) with Γ = u⁺ − u⁻ + i (v⁺ − v⁻)."""
+        from ridgemc.measures.algebra import split
+
+        return split(self)
+
+    def __add__(self, other: Measure) -> Measure:
+        return _combined((1, self), (1, other))
+
+    def __sub__(self, other: Measure) -> Measure:
+        return _combined((1, self), (-1, other))
+
+    def __mul__(self, factor: complex) -> Measure:
+        return _combined((factor, self))
+
+    __rmul__ = __mul__
+
+    def __neg__(self) -> Measure:
+        return _combined((-1, self))
+
+    def _take_spaces(self, other: Measure) -> None:
+        self.inputs, self.outputs, self.scalar = other.inputs, other.outputs, other.scalar
+
+    def _replaced(self, **attributes: Any) -> Self:
+        changed = copy.copy(self)
+        vars(changed).update(attributes)
+        return changed
+
+
+def _combined(*terms: tuple[complex, Measure]) -> Measure:
+    from ridgemc.measures.algebra import combine  # its results are subclasses of Measure
+
+    return combine(terms)
+
+
+class MeasureSpec(Spec, ABC):
+    """A `[measure]` table."""
+
+    kind: str
+
+    @abstractmethod
+    def build(self, folder: Folder) -> Measure: ...
+
+
+class ObjectSpec(MeasureSpec):
+    """Stands for a measure passed from Python, which no file can name."""
+
+    measure: Any = Field(exclude=True)
+
+    def build(self, folder: Folder) -> Measure:
+        assert isinstance(self.measure, Measure)
+        return self.measure
+
+
+KINDS: dict[str, type[MeasureSpec]] = {}
+
+
+def _as_spec(value: Any) -> MeasureSpec:
+    if isinstance(value, Measure):
+        return ObjectSpec(kind="object", measure=value)
+    return by_kind(KINDS, value)
+
+
+AnyMeasure = SerializeAsAny[Annotated[MeasureSpec, PlainValidator(_as_spec)]]

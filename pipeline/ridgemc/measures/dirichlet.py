@@ -1,0 +1,164 @@
+"""The layer F(x) = ∫ b_y β(⟨g_y, x⟩) dy on L²(0, 1), for the Green function of 1 − d²/dt²,
+
+    g_y(t) = sinh(min(y, t)) sinh(1 − max(y, t)) / sinh 1.
+
+The output `function` has b_y = g_y, and `mean` has its integral. Inner products use the midpoint
+rule, while y is continuous. On either side of y, g_y is a multiple of one fixed function, so every
+product with it is two prefix sums.
+"""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from ridgemc.arrays import Array, in_chunks
+from ridgemc.folder import Folder
+from ridgemc.measures.base import Measure, MeasureSpec, Moments, Reference
+from ridgemc.measures.gaussian import principal_basis
+from ridgemc.measures.tabulated import Tabulated
+from ridgemc.networks.activations import Activation
+from ridgemc.networks.neurons import Neurons
+from ridgemc.networks.spaces import Space
+from ridgemc.sampling.sources import Source
+from ridgemc.spec import AnyCase, Dimension, validated
+
+
+class DirichletSpec(MeasureSpec):
+    nodes: Annotated[Dimension, Field(le=2**16)]
+    output: Annotated[Literal["mean", "function"], AnyCase] = "mean"
+
+    def build(self, folder: Folder) -> Measure:
+        return Dirichlet(self.nodes, self.output)
+
+
+class Dirichlet(Measure):
+    def __init__(self, nodes: int, output: str = "mean") -> None:
+        spec = validated(DirichletSpec, {"kind": "dirichlet", "nodes": nodes, "output": output})
+        self._green = green = _Green(spec.nodes)
+        self.inputs, self.scalar = Space.on_grid(spec.nodes), spec.output == "mean"
+        self.outputs = Space(1) if self.scalar else self.inputs
+        self._law = Tabulated(_mean_weight if self.scalar else green.norms, 0, 1)
+        self._moments = Moments.polar(self._law.mass, self._law.mean(lambda y: green.norms(y) ** 2))
+        self._basis_sums: tuple[Array, Array] | None = None
+
+    @property
+    def moments(self) -> Moments:
+        return self._moments
+
+    def draw(self, source: Source) -> Neurons:
+        y = self._law.quantiles(source.uniforms(1)[:, 0])
+        return self._neurons(y, self._green.values(y, 1 / self.inputs.dim))
+
+    def draw_in_span(self, source: Source) -> Neurons:
+        if self._basis_sums is None:
+            return self.draw(source)
+        y = self._law.quantiles(source.uniforms(1)[:, 0])
+        return self._neurons(y, self._green.products(y, self._basis_sums))
+
+    def find_basis(self, span: Array) -> Array:
+        return principal_basis(span)
+
+    def in_basis(self, basis: Array) -> Measure:
+        return self._replaced(projection=basis, _basis_sums=self._green.prefix_sums(basis))
+
+    def reference(self, x: Array, activation: Activation) -> Reference:
+        fine, coarse = (self._integral(x, activation, *self._green.rule(order)) for order in (3, 2))
+        return Reference(fine, self.outputs.norms(fine - coarse))
+
+    def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
+        green, nodes = self._green, self.inputs.dim
+        y, weights = green.rule(2)
+        if self.scalar:
+            outer = np.outer(_mean_weight(y), covectors)
+        else:
+            outer = nodes * green.products(y, green.prefix_sums(covectors.T))
+        slopes = activation.slope(green.products(y, green.prefix_sums(x.T)))
+        return green.superposed(y, weights / nodes, (slopes * outer).real)
+
+    def _neurons(self, y: Array, a: Array) -> Neurons:
+        mass = self._law.mass
+        if self.scalar:
+            return Neurons(a, np.zeros(len(y)), np.full((len(y), 1), mass))
+        return Neurons(a, np.zeros(len(y)), self._green.values(y, mass / self._green.norms(y)))
+
+    def _integral(self, x: Array, activation: Activation, y: Array, weights: Array) -> Array:
+        green = self._green
+
+        def integrate(rows: Array) -> Array:
+            features = activation(green.products(y, green.prefix_sums(rows.T)))
+            if self.scalar:
+                return np.asarray((weights * _mean_weight(y)) @ features)[:, None]
+            return green.superposed(y, weights, features)
+
+        return in_chunks(integrate, x, len(y))
+
+
+def _mean_weight(y: Array) -> Array:
+    return np.asarray(1 - np.cosh(y - 0.5) / math.cosh(0.5))
+
+
+class _Green:
+    """g_y at the midpoints t: sinh(t) · before(y) where t < y, else sinh(1 − t) · after(y)."""
+
+    def __init__(self, nodes: int) -> None:
+        self._nodes = nodes
+        self._t = (np.arange(nodes) + 0.5) / nodes
+        self._rising, self._falling = np.sinh(self._t), np.sinh(1 - self._t)
+        self._square_sums = _one_sided(self._rising**2 / nodes, self._falling**2 / nodes)
+
+    def values(self, y: Array, factors: Array | float) -> Array:
+        """factor · g_y for each y: (n, nodes). The smaller branch is always the right one."""
+        _, before, after = self._sides(y)
+        left = np.outer(before * factors, self._rising)
+        return np.asarray(np.minimum(left, np.outer(after * factors, self._falling), out=left))
+
+    def norms(self, y: Array) -> Array:
+        passed, before, after = self._sides(y)
+        left, right = self._square_sums
+        return np.asarray(np.sqrt(before**2 * left[passed] + after**2 * right[passed]))
+
+    def prefix_sums(self, functions: Array) -> tuple[Array, Array]:
+        """What `products` needs of the functions in the columns of (nodes, k)."""
+        weighted = functions / self._nodes
+        return _one_sided(self._rising[:, None] * weighted, self._falling[:, None] * weighted)
+
+    def products(self, y: Array, sums: tuple[Array, Array]) -> Array:
+        """⟨g_y, function⟩ for each y and function: (n, k)."""
+        passed, before, after = self._sides(y)
+        left, right = (side.take(passed, axis=0) for side in sums)
+        left *= before[:, None]
+        right *= after[:, None]
+        return np.asarray(np.add(left, right, out=left))
+
+    def superposed(self, y: Array, weights: Array, coefficients: Array) -> Array:
+        """Σ_y weight · coefficient · g_y for rising y and coefficients (n, k): (k, nodes)."""
+        _, before, after = self._sides(y)
+        below, above = _one_sided(
+            *((side * weights)[:, None] * coefficients for side in (after, before))
+        )
+        edges = np.searchsorted(y, self._t)
+        return np.asarray(below[edges].T * self._falling + above[edges].T * self._rising)
+
+    def rule(self, order: int) -> tuple[Array, Array]:
+        """Gauss points and weights on at least 512 pieces, with a break at each kink of y ↦ g_y."""
+        cuts = np.arange((self._nodes + 1) * (parts := math.ceil(512 / self._nodes)) + 1) / parts
+        edges = np.interp(cuts, np.arange(self._nodes + 2), [0, *self._t, 1])
+        points, weights = np.polynomial.legendre.leggauss(order)
+        halves = np.diff(edges)[:, None] / 2
+        return (edges[:-1, None] + halves * (1 + points)).ravel(), (halves * weights).ravel()
+
+    def _sides(self, y: Array) -> tuple[Array, Array, Array]:
+        """How many midpoints lie before each y, and the factors for those before and after."""
+        passed = (y * self._nodes + 0.5).astype(np.intp)
+        return passed, np.sinh(1 - y) / math.sinh(1), np.sinh(y) / math.sinh(1)
+
+
+def _one_sided(left: Array, right: Array) -> tuple[Array, Array]:
+    """For k from 0 to n: the sum of the rows of `left` before k, and of `right` from k on."""
+    before = np.zeros((len(left) + 1, *left.shape[1:]), left.dtype)
+    after = np.zeros_like(before)
+    np.cumsum(left, axis=0, out=before[1:])
+    np.cumsum(right[::-1], axis=0, out=after[-2::-1])
+    return before, after

@@ -1,0 +1,22 @@
+"""`kind = "python"`: a measure that a function in the user's own file returns."""
+
+from pydantic import JsonValue
+
+from ridgemc import usercode
+from ridgemc.errors import InputError
+from ridgemc.folder import Folder
+from ridgemc.measures.base import Law, Measure, MeasureSpec
+
+
+class FactorySpec(MeasureSpec):
+    factory: str
+    params: dict[str, JsonValue] = {}  # noqa: RUF012  (pydantic copies it)
+    law: Law | None = None
+
+    def build(self, folder: Folder) -> Measure:
+        measure = usercode.call(self.factory, folder.function(self.factory), **self.params)
+        if not isinstance(measure, Measure):
+            raise InputError(
+                f"{self.factory} must return a measure such as ridgemc.Density, not {measure!r:.60}"
+            )
+        return measure if self.law is None else measure.with_law(self.law)

@@ -1,0 +1,82 @@
+"""The ReLU twin of a measure under the Gaussian activation, which has the same f because
+
+exp(−u²/2) = ∫ ReLU(u − b) (b² − 1) exp(−b²/2) db.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from ridgemc.arrays import Array
+from ridgemc.errors import InputError, located
+from ridgemc.folder import Folder
+from ridgemc.measures.base import AnyMeasure, Measure, MeasureSpec, Moments, Reference
+from ridgemc.measures.tabulated import Tabulated
+from ridgemc.networks.activations import ACTIVATIONS, Activation
+from ridgemc.networks.neurons import Neurons
+from ridgemc.sampling.sources import Source
+
+_BELL = ACTIVATIONS["gaussian"]
+
+
+class HingeSpec(MeasureSpec):
+    of: AnyMeasure
+
+    def build(self, folder: Folder) -> Measure:
+        with located("of"):
+            return Hinge(self.of.build(folder))
+
+
+class Hinge(Measure):
+    def __init__(self, of: Measure) -> None:
+        of.check(_BELL)
+        self._of = of
+        self._take_spaces(of)
+        self.bias, self.law, self.projection = of.bias, of.law, of.projection
+        self.estimate_draws = of.estimate_draws
+
+    @property
+    def moments(self) -> Moments:
+        inner, mass = self._of.moments, _kinks().mass
+        size = inner.size + inner.weight * _kinks().mean(np.square)
+        return Moments(
+            mass * inner.variation, mass**2 * inner.weight, mass**2 * size, inner.scale_error
+        )
+
+    def draw(self, source: Source) -> Neurons:
+        return _shifted(self._of.draw, source)
+
+    def draw_in_span(self, source: Source) -> Neurons:
+        return _shifted(self._of.draw_in_span, source)
+
+    def check(self, activation: Activation) -> None:
+        if activation.built_in != "relu":
+            raise InputError(f"a hinge measure is a twin under relu, not under {activation.name}")
+
+    def reference(self, x: Array, activation: Activation) -> Reference | None:
+        return self._of.reference(x, _BELL)
+
+    def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
+        return self._of.reference_gradient(x, _BELL, covectors)
+
+    def for_nets(self) -> Measure:
+        return Hinge(self._of.for_nets())
+
+    def find_basis(self, span: Array) -> Array | None:
+        return self._of.find_basis(span)
+
+    def in_basis(self, basis: Array) -> Measure:
+        return Hinge(self._of.in_basis(basis))
+
+
+@cache
+def _kinks() -> Tabulated:
+    # ±1, where the density changes sign, are edges of cells.
+    return Tabulated(lambda b: (b * b - 1) * _BELL(b), -8, 8)
+
+
+def _shifted(draw: Callable[[Source], Neurons], source: Source) -> Neurons:
+    b = _kinks().quantiles(source.uniforms(1)[:, 0])
+    a, c, w = draw(source)
+    return Neurons(a, c - b, w * np.copysign(_kinks().mass, b * b - 1)[:, None])
