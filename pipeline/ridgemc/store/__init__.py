@@ -1,0 +1,1 @@
+"""The Zarr format: create, commit, extend, open."""

@@ -1,0 +1,48 @@
+"""Small bundles of arrays beside the results: what a redraw needs, and unfinished sums."""
+
+import io
+import zipfile
+from collections.abc import Mapping
+
+import numpy as np
+
+from ridgemc.arrays import Array
+from ridgemc.store.place import RECORDS, Place
+from ridgemc.store.results import CaseIndex
+
+
+class Records:
+    """Each can be computed again, so one that fails its checksum counts as absent."""
+
+    def __init__(self, place: Place | None) -> None:
+        """Without a place, nothing is kept."""
+        self._place = place
+
+    def read(self, case: CaseIndex, name: str) -> dict[str, Array]:
+        content = self._place and self._place.read(_key(case, name))
+        if not content:
+            return {}
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                members = {member: archive.read(member) for member in archive.namelist()}
+        except Exception:  # a flipped bit in a zip header can raise nearly anything
+            return {}
+        return {
+            member.removesuffix(".npy"): np.load(io.BytesIO(data), allow_pickle=False)
+            for member, data in members.items()
+        }
+
+    def write(self, case: CaseIndex, name: str, arrays: Mapping[str, Array]) -> None:
+        """Replace a record. With no arrays, remove it."""
+        if self._place is None:
+            return
+        if not arrays:
+            self._place.delete(_key(case, name))
+            return
+        content = io.BytesIO()
+        np.savez(content, allow_pickle=False, **arrays)
+        self._place.write(_key(case, name), content.getvalue())
+
+
+def _key(case: CaseIndex, name: str) -> str:
+    return f"{RECORDS}/{'-'.join(['case', *map(str, case), name])}.npz"
