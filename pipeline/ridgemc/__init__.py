@@ -15,11 +15,37 @@ if TYPE_CHECKING:
     from ridgemc.analysis.target import width_needed as width_needed
     from ridgemc.errors import InputError as InputError
     from ridgemc.errors import RunError as RunError
+    from ridgemc.measures.atoms import Atoms as Atoms
+    from ridgemc.measures.base import Measure as Measure
+    from ridgemc.measures.density import BaseLaw as BaseLaw
+    from ridgemc.measures.density import Density as Density
+    from ridgemc.measures.gaussian import Gaussian as Gaussian
+    from ridgemc.measures.sequence import sample as sample
+    from ridgemc.networks.activations import Activation as Activation
+    from ridgemc.networks.network import Network as Network
+    from ridgemc.store.reading import open as open
+    from ridgemc.study.export import export as export
+    from ridgemc.study.planning import plan as plan
+    from ridgemc.study.runner import run as run
+    from ridgemc.study.workflow import Workflow as Workflow
 
 # Each name loads on first use, so that the command line starts without Numba, Dask or xarray.
 _HOMES = {
     "InputError": "errors",
     "RunError": "errors",
+    "Activation": "networks.activations",
+    "Network": "networks.network",
+    "Measure": "measures.base",
+    "Gaussian": "measures.gaussian",
+    "Atoms": "measures.atoms",
+    "BaseLaw": "measures.density",
+    "Density": "measures.density",
+    "sample": "measures.sequence",
+    "Workflow": "study.workflow",
+    "plan": "study.planning",
+    "run": "study.runner",
+    "export": "study.export",
+    "open": "store.reading",
     "plot": "analysis.figures",
     "plot_local_rates": "analysis.figures",
     "local_rates": "analysis.slopes",

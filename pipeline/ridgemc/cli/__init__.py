@@ -9,12 +9,17 @@ from typing import Annotated
 import typer
 
 from ridgemc import __version__
-from ridgemc.cli import plot, report
+from ridgemc.cli import export, init, plot, report, run, status
 from ridgemc.errors import InputError, RunError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(init.init)
+app.command()(run.plan)
+app.command()(run.run)
+app.command()(status.status)
 app.command()(report.report)
 app.command()(plot.plot)
+app.command()(export.export)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,20 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+WorkflowFile = Annotated[Path, typer.Argument(help="A workflow file (TOML).", show_default=False)]
+StoreArgument = Annotated[str, typer.Argument(help="A store of results.", show_default=False)]
+StoreOption = Annotated[
+    str | None,
+    typer.Option(help="Where results go: a folder or an s3:// URL. [default: NAME.zarr here]"),
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="How many threads or workers. [default: one to a core]")
+]
+
+
+def store_for(workflow: Path, store: str | None) -> str:
+    return store or f"{workflow.stem}.zarr"

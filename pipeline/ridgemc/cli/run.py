@@ -1,0 +1,68 @@
+"""`ridgemc run` and `ridgemc plan`."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from ridgemc.cli.options import StoreOption, Workers, WorkflowFile, store_for
+from ridgemc.cli.progress import duration, reporter
+
+
+def run(
+    workflow: WorkflowFile,
+    store: StoreOption = None,
+    cluster: Annotated[
+        str, typer.Option(help="threads, local, a scheduler's address, or a PROFILE.toml.")
+    ] = "threads",
+    workers: Workers = None,
+) -> None:
+    """Run a study, or whatever its store still lacks of it.
+
+    \b
+    Examples:
+      ridgemc run relu.toml
+      ridgemc run relu.toml --store results/relu.zarr --cluster local --workers 8
+    """
+    from ridgemc.cli.tables import print_summary
+    from ridgemc.study import runner
+
+    location = store_for(workflow, store)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        with reporter() as progress:
+            results = runner.run(
+                workflow, location, cluster=cluster, workers=workers, progress=progress
+            )
+    except KeyboardInterrupt:
+        print(
+            "stopped; what had finished is kept, and the same command resumes",
+            file=sys.stderr,
+            flush=True,
+        )
+        os._exit(1)  # an orderly exit would wait for the threads to finish their tasks
+    print_summary(results)
+    print(f"Results are in {location}")
+
+
+def plan(workflow: WorkflowFile, workers: Workers = None) -> None:
+    """Check a workflow and its files, and estimate its tasks, memory and time.
+
+    \b
+    Example:
+      ridgemc plan relu.toml --workers 64
+    """
+    from ridgemc.study import planning
+
+    found = planning.plan(workflow, workers=workers)
+    print(f"cases            {found.cases:,}")
+    print(f"trials           {found.trials:,}")
+    print(
+        f"widths           {len(found.widths):,}, from {found.widths[0]:,} to {found.widths[-1]:,}"
+    )
+    print(f"tasks            about {found.tasks:,}")
+    print(f"memory per task  about {found.bytes_per_task / 2**20:,.0f} MiB")
+    print(f"time             about {duration(found.seconds)} on {found.workers} cores like these")

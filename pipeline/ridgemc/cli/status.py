@@ -1,0 +1,44 @@
+"""`ridgemc status`."""
+
+import typer
+
+from ridgemc.cli.options import StoreArgument
+
+_LISTED = 20
+
+
+def status(store: StoreArgument) -> None:
+    """Show what is done, missing and damaged, also during a run. Exits 0 only if all is well.
+
+    \b
+    Example:
+      ridgemc status relu.zarr
+    """
+    import numpy as np
+
+    from ridgemc.store import reading
+    from ridgemc.store.place import place_of
+
+    snapshot = reading.inspect(place_of(store))
+    header = snapshot.results.header
+    finished, described = snapshot.results.finished(), snapshot.results.described()
+    whole_trials = np.asarray(finished.all(axis=-1))
+    networks = f"{finished.sum():,} of {finished.size:,} networks"
+    print(f"done     {networks}, in {whole_trials.sum():,} whole trials")
+
+    missing = []
+    for index in np.argwhere(~(whole_trials.all(axis=-1) & described)).tolist():
+        labels = [
+            f"{dim}={values[i]}"
+            for (dim, values), i in zip(header.swept.items(), index, strict=True)
+        ]
+        lacking = int((~whole_trials[tuple(index)]).sum())
+        what = f"{lacking:,} of {header.trials:,} trials" if lacking else "the case's own values"
+        missing.append(" ".join([what, *(["in", *labels] if labels else [])]))
+    damaged = snapshot.damaged + snapshot.lost
+    for title, lines in (("missing", missing), ("damaged", damaged)):
+        more = [f"and {len(lines) - _LISTED:,} more"] * (len(lines) > _LISTED)
+        print(f"{title}  " + "\n         ".join(lines[:_LISTED] + more or ["nothing"]))
+    if missing or damaged:
+        print("Unless a run is under way, run the workflow again to complete the store.")
+        raise typer.Exit(1)

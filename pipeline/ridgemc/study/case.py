@@ -1,0 +1,116 @@
+"""The settings of one case: a workflow with one value chosen for each swept key."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    SerializeAsAny,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
+
+from ridgemc import inputs
+from ridgemc.inputs import InputsSpec
+from ridgemc.inputs.generated import BoxSpec
+from ridgemc.inputs.given import ArraySpec
+from ridgemc.measures.base import AnyMeasure
+from ridgemc.networks.activations import Activation, as_activation
+from ridgemc.spec import (
+    AnyCase,
+    NonNegative,
+    Spec,
+    Whole,
+    by_kind,
+    fold_case,
+    folded_keys,
+    key_error,
+)
+
+MAX_FITTED = 8192  # neurons in one Gram matrix, which then takes 512 MiB
+FIT_COUNT = 16384
+
+
+class FitSpec(InputsSpec):
+    """What a `[fit]` table holds besides the keys of its kind of inputs."""
+
+    ridge: NonNegative = 1e-10
+    pool: Annotated[Whole, Field(ge=1, le=MAX_FITTED)] = 4096
+
+
+def _with_fit_keys(kind: type[InputsSpec]) -> Any:
+    return create_model(f"Fit{kind.__name__}", __base__=(kind, FitSpec))
+
+
+_FIT_KINDS = {name: _with_fit_keys(kind) for name, kind in inputs.KINDS.items()}
+_FitArraySpec = _with_fit_keys(ArraySpec)
+
+
+def _as_inputs(value: Any) -> InputsSpec:
+    if isinstance(value, np.ndarray):
+        return ArraySpec(kind="array", values=value)
+    return by_kind(inputs.KINDS, value)
+
+
+def _as_fit(value: Any, info: ValidationInfo) -> Any:
+    """Keys that are left out follow generated `[inputs]`, apart from the count."""
+    measured = info.data.get("inputs")
+    if measured is None or (value is None and info.data.get("method") in ("sample", None)):
+        return None
+    table = {"values": value} if isinstance(value, np.ndarray) else value or {}
+    if not isinstance(table, Mapping):
+        raise ValueError(f"must be a table, not {value!r:.60}")
+    table = folded_keys(table)
+    if "values" in table:
+        return _FitArraySpec.model_validate(table | {"kind": "array"})
+    if isinstance(measured, BoxSpec) and fold_case(table.get("kind")) in (None, measured.kind):
+        table = measured.model_dump() | {"count": FIT_COUNT} | table
+    elif "kind" not in table:
+        raise ValueError(
+            "inputs that you supply cannot be drawn again, so refit and greedy need other points "
+            'to learn from; add a [fit] table with kind = "file" and their path'
+        )
+    return by_kind(_FIT_KINDS, table)
+
+
+def _as_activation(value: Any) -> Activation | str:
+    """A name or a function; or "file.py:function", which stays text until it is needed."""
+    if isinstance(value, str) and ":" in value:
+        return value
+    if not (isinstance(value, str) or callable(value)):
+        raise ValueError(f"must be a name or a function, not {value!r:.60}")
+    return as_activation(value)
+
+
+def _activation_name(activation: Activation | str) -> str:
+    if isinstance(activation, str):
+        return activation
+    return activation.built_in or f"<{activation.name}>"
+
+
+class Case(Spec):
+    seed: Annotated[Whole, Field(ge=0)] = 0
+    activation: Annotated[
+        Any, PlainValidator(_as_activation), PlainSerializer(_activation_name, return_type=str)
+    ]
+    sampler: Annotated[Literal["iid", "sobol"], AnyCase] = "iid"
+    method: Annotated[Literal["sample", "refit", "greedy"], AnyCase] = "sample"
+    search_sup: bool = False
+    random_signs: bool = False
+    precision: Annotated[Literal["float64", "float32"], AnyCase] = "float64"
+    device: Annotated[Literal["cpu", "cuda"], AnyCase] = "cpu"
+    measure: AnyMeasure
+    inputs: SerializeAsAny[Annotated[InputsSpec, PlainValidator(_as_inputs)]]
+    fit: SerializeAsAny[Annotated[FitSpec | None, PlainValidator(_as_fit)]] = Field(
+        default=None, validate_default=True
+    )
+
+    @model_validator(mode="after")
+    def _searchable(self) -> Self:
+        if self.search_sup and not isinstance(self.inputs, BoxSpec):
+            raise key_error("search_sup", "needs box, ball or sine inputs: a set to search")
+        return self

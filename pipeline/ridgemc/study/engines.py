@@ -1,0 +1,61 @@
+"""What runs the graphs. This file has the default: Dask's threaded scheduler, with no server."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import dask.threaded
+
+from ridgemc.networks.cores import serial_blas
+from ridgemc.study.graphs import Graph
+
+
+class Pending(Protocol):
+    """The part that futures of threads and of a cluster have in common."""
+
+    def add_done_callback(self, callback: Callable[[Any], object], /) -> None: ...
+    def result(self) -> Any: ...
+    def cancel(self) -> Any: ...
+
+
+class Engine(Protocol):
+    shortest_task: float  # seconds that hide the cost of scheduling
+
+    @property
+    def threads(self) -> int:
+        """How many tasks can run at once, now or once the cluster has grown."""
+
+    def share(self, value: object) -> Any:
+        """Something that tasks can take in place of `value`, without each carrying a copy."""
+
+    def submit(self, graph: Graph) -> Pending: ...
+
+
+class Threads:
+    shortest_task = 0.004
+
+    def __init__(self, threads: int, workers: ThreadPoolExecutor, jobs: ThreadPoolExecutor) -> None:
+        self.threads, self._workers, self._jobs = threads, workers, jobs
+
+    def share(self, value: object) -> object:
+        return value
+
+    def submit(self, graph: Graph) -> Pending:
+        # Dask's scheduler blocks, so each job gets a thread that waits while the workers compute.
+        get = dask.threaded.get
+        return self._jobs.submit(get, graph.tasks, graph.output, pool=self._workers, callbacks=())
+
+
+@contextmanager
+def on_threads(threads: int) -> Iterator[Threads]:
+    workers = ThreadPoolExecutor(threads, "ridgemc-worker")
+    jobs = ThreadPoolExecutor(4 * threads, "ridgemc-job")
+    try:
+        with serial_blas():
+            yield Threads(threads, workers, jobs)
+    finally:
+        for pool in (jobs, workers):
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,178 @@
+"""Draw a stored network again, and check it against its stored error."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ridgemc.arrays import Array
+from ridgemc.disk import write_npz
+from ridgemc.errors import InputError, RunError, located, suggestion
+from ridgemc.folder import Folder
+from ridgemc.measures.atoms import AtomsSpec
+from ridgemc.measures.estimates import reference_of
+from ridgemc.measures.sequence import MAX_HELD_WEIGHTS
+from ridgemc.networks import files
+from ridgemc.networks.cores import core_count, serial_blas
+from ridgemc.networks.network import Network
+from ridgemc.store import reading
+from ridgemc.store.layout import Header
+from ridgemc.store.place import place_of
+from ridgemc.store.records import Records
+from ridgemc.store.results import CaseIndex
+from ridgemc.study import extension
+from ridgemc.study.build import Builder
+from ridgemc.study.engines import on_threads
+from ridgemc.study.graphs import Graph
+from ridgemc.study.keys import dimension_name, flattened
+from ridgemc.study.ledger import greedy_choices
+from ridgemc.study.problem import Problem
+from ridgemc.study.schedule import trials_are_equal
+from ridgemc.study.study import Prepared, prepare
+from ridgemc.study.workflow import Workflow, as_workflow
+
+Location = str | PathLike[str]
+
+
+def export(
+    store: Location,
+    width: int,
+    *,
+    trial: int = 0,
+    case: Mapping[str, Any] | None = None,
+    workflow: Workflow | Location | None = None,
+    output: Location | None = None,
+    inputs: Location | None = None,
+) -> Network:
+    """The network behind one stored error, with `case` giving a value for each swept dimension.
+
+    `workflow` is needed where the study ran code of yours, or its files have moved. `output` is a
+    network file to write, and `inputs` an `.npz` for the inputs `x` and their `reference` values.
+    """
+    place = place_of(store)
+    results, records = reading.read(place).results, Records(place)
+    with located(place):
+        header = results.header
+        index = _case_index(header, case or {})
+        cell = (
+            *index,
+            _position("trial", trial, range(header.trials)),
+            _position("width", width, header.widths),
+        )
+        if not (results.finished()[cell] and results.described()[index]):
+            raise InputError("this network's error is missing or damaged; run the workflow again")
+        chosen = _stored_workflow(header) if workflow is None else as_workflow(workflow)
+        extension.grown_axes(header, chosen)
+        named = {
+            key: values[i]
+            for (key, values), i in zip(header.workflow["sweep"].items(), index, strict=True)
+        }
+        point = tuple(named[key] for key in chosen.sweep)
+        folder = Folder(chosen.folder, may_run_code=workflow is not None)
+        prepared = prepare(chosen, point, index, Builder(folder, width), records)
+        extension.check_files(header, folder.digests)
+        extension.check_draws(results, index, prepared.facts)
+    problem = prepared.problem
+    if inputs and problem.inputs.count * problem.inputs.dim > MAX_HELD_WEIGHTS:
+        raise InputError(f"{inputs}: over {MAX_HELD_WEIGHTS:,} numbers are too many to write")
+
+    network = _drawn_again(prepared, records, trial, width)
+    growth = results.arrays["weight_norm"][cell] / (problem.measure.total_variation or 1)
+    tolerance = 1000 * prepared.facts.rounding_error * max(growth, 1)
+    stored = {name: results.arrays[name][cell] for name in ("sup_error", "l2_error")}
+    blocks = _verified(problem, network, stored, tolerance, keep=inputs is not None)
+    if output is not None:
+        spec = chosen.cases[point].measure
+        # Under the model's own names, the tensors load straight back into it.
+        names = (
+            spec.names
+            if isinstance(spec, AtomsSpec) and files.is_safetensors(Path(output))
+            else None
+        )
+        files.write(Path(output), network.layer, network.activation.name, names)
+    if inputs is not None:
+        x, reference = map(np.concatenate, zip(*blocks, strict=True))
+        write_npz(Path(inputs), {"x": x, "reference": reference})
+    return network
+
+
+def _stored_workflow(header: Header) -> Workflow:
+    settings = flattened(header.workflow)
+    kinds = {str(value) for key, value in settings.items() if key.endswith(".kind")}
+    if kinds & {"object", "array"} or settings.get("activation", "").startswith("<"):
+        raise InputError(
+            "this study was built from Python objects; pass the same Workflow to ridgemc.export"
+        )
+    return Workflow(header.folder, **header.workflow)
+
+
+def _case_index(header: Header, case: Mapping[str, Any]) -> CaseIndex:
+    asked = {dimension_name(key): value for key, value in case.items()}
+    for dim in asked.keys() - header.swept.keys():
+        raise InputError(f"{dim} is not swept; {suggestion(dim, header.swept)}")
+    for dim, values in header.swept.items():
+        if dim not in asked and len(values) > 1:
+            raise InputError(f"{dim} is swept; name one of {values!r:.200} with --case {dim}=VALUE")
+    return tuple(
+        _position(dim, asked.get(dim, values[0]), values) for dim, values in header.swept.items()
+    )
+
+
+def _position(name: str, value: Any, values: Sequence[Any]) -> int:
+    """Text, as the command line gives it, matches the value that it spells."""
+    spelled = value
+    if isinstance(value, str) and value not in values:
+        try:
+            spelled = json.loads(value.lower())
+        except ValueError:
+            spelled = value.lower()
+    if spelled not in values:
+        raise InputError(f"the store has no {name} {value}; it has {values!r:.200}")
+    return values.index(spelled)
+
+
+def _drawn_again(case: Prepared, records: Records, trial: int, width: int) -> Network:
+    problem, measure = case.problem, case.problem.measure
+    if not problem.fitting:
+        with serial_blas():
+            return Network.of(
+                measure.layer(problem.sequences.network(trial, width)), problem.activation
+            )
+    graph = Graph(problem, problem)
+    trials = [0 if trials_are_equal(problem) else trial]
+    graph.add_fits(trials, [width], partial(greedy_choices, records, case))
+    with on_threads(core_count()) as engine:
+        [(neurons, extra_bias)] = engine.submit(graph).result()
+    bias = None if measure.bias is None else measure.bias + extra_bias
+    return Network.of(measure.layer(neurons, bias), problem.activation)
+
+
+def _verified(
+    problem: Problem, network: Network, stored: Mapping[str, float], tolerance: float, keep: bool
+) -> list[tuple[Array, Array]]:
+    """Measure the network's error anew. With `keep`, return the blocks of inputs and references."""
+    measure, kept, largest, total = problem.measure, [], 0.0, 0.0
+    for block in range(problem.block_count):
+        x = problem.rows(block)
+        values = network(x)
+        with serial_blas():
+            reference = reference_of(measure, x, problem.activation).values
+        reference = reference if measure.bias is None else reference + measure.bias
+        squares = measure.outputs.squared_norms(values.reshape(reference.shape) - reference)
+        largest, total = max(largest, squares.max()), total + squares.sum()
+        kept += [(x, reference.reshape(values.shape))] if keep else []
+    found = {"sup_error": math.sqrt(largest), "l2_error": math.sqrt(total / problem.inputs.count)}
+    for name, error in found.items():
+        # Another processor moves an ill-conditioned fit a little; other draws would move it a lot.
+        if abs(error - stored[name]) > tolerance + 1e-4 * stored[name]:
+            raise RunError(
+                f"drawn again, the network has {name} {error:.6g}, but {stored[name]:.6g} is stored"
+            )
+    return kept
