@@ -65,18 +65,19 @@ def dress(ax: Axes, quantity: str, widths: Sequence[int]) -> None:
 
 
 def add_legend(owner: Axes | Figure, entries: Key, title: str, outside: bool) -> None:
-    place: dict[str, Any] = {"loc": "best", "framealpha": 0.8, "edgecolor": "none"}
+    place: dict[str, Any] = {"loc": "best", "edgecolor": "none", "labelspacing": 0.25}
     if outside and isinstance(owner, Figure):
         place = {"loc": "outside right center", "frameon": False}
     elif outside:
         place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+    size = "small" if outside else "x-small" if len(entries) <= 14 else "xx-small"
     # The texts are set afterwards, since matplotlib drops a label that starts with an underscore.
     legend = owner.legend(
         list(entries.values()),
         ["entry"] * len(entries),
         title=title,
-        fontsize="small" if len(entries) <= 14 else "xx-small",
-        title_fontsize="small",
+        fontsize=size,
+        title_fontsize=size,
         ncols=math.ceil(len(entries) / 24) or 1,
         alignment="left",
         **place,
