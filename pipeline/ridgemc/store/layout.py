@@ -15,6 +15,7 @@ from ridgemc.errors import InputError, RunError
 
 FORMAT_VERSION = 1
 CELL = ("trial", "width")
+LABEL = "law"  # text, so xarray must see it as a coordinate, or `.mean("trial")` would fail
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,27 @@
-"""The Zarr documents and coordinates that follow from a header."""
+"""The Zarr documents that follow from a header, and the bytes of chunks. Nothing here does I/O."""
 
 import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import zarr
+from zarr.buffer.cpu import Buffer
 from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.errors import ZarrUserWarning
 from zarr.storage import MemoryStore
 
+from ridgemc.arrays import Array
 from ridgemc.store.layout import VARIABLES, Header
 from ridgemc.store.place import RECORDS
 
 ROOT = "zarr.json"
+SPARE_ROOT = f"{RECORDS}/root.json"
+# What Zarr and its codecs raise on bytes that are not what was written.
+UNREADABLE = (ValueError, RuntimeError, TypeError, KeyError, EOFError, AttributeError)
 _COORDINATE_CHUNK = 4096
+
+Region = tuple[slice, ...]
 
 
 def documents(header: Header) -> dict[str, bytes]:
@@ -30,7 +39,7 @@ def documents(header: Header) -> dict[str, bytes]:
             dtype=variable.dtype,
             fill_value=variable.blank(()).item(),
             dimension_names=header.dims(name),
-            attributes={"long_name": variable.meaning},
+            attributes={"long_name": variable.meaning, "coordinates": LABEL},
             compressors=checked,
         )
     for dim, values in header.coordinates().items():
@@ -49,3 +58,47 @@ def documents(header: Header) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", "Consolidated metadata", ZarrUserWarning)
         zarr.consolidate_metadata(store)
     return {key: buffer.to_bytes() for key, buffer in contents.items()}
+
+
+class Chunks:
+    """Turns values into the bytes of chunks and back, as a root document describes them."""
+
+    def __init__(self, root: bytes) -> None:
+        self._contents: dict[str, Any] = {ROOT: Buffer.from_bytes(root)}
+        group = zarr.open_group(MemoryStore(self._contents), mode="r+", zarr_format=3)
+        self.arrays = dict(group.arrays())
+
+    def key(self, name: str, index: tuple[int, ...]) -> str:
+        return f"{name}/{self.arrays[name].metadata.encode_chunk_key(index)}"
+
+    def region(self, name: str, index: tuple[int, ...]) -> Region:
+        lengths = self.arrays[name].chunks
+        return tuple(slice(i * n, (i + 1) * n) for i, n in zip(index, lengths, strict=True))
+
+    def regions(self, name: str) -> Iterator[tuple[str, Region]]:
+        """The key and the region of each of an array's chunks."""
+        array = self.arrays[name]
+        for index in np.ndindex(array.cdata_shape if array.ndim else ()):
+            yield self.key(name, index), self.region(name, index)
+
+    def encode(self, name: str, index: tuple[int, ...], values: Array) -> bytes:
+        """One chunk of the whole array `values`."""
+        region = self.region(name, index)
+        self.arrays[name].with_config({"write_empty_chunks": True})[region] = values[region]
+        return bytes(self._contents.pop(self.key(name, index)).to_bytes())
+
+    def decode(self, name: str, stored: Mapping[str, bytes], values: Array) -> list[str]:
+        """Fill `values` from the stored chunks, and return the keys of those that are damaged."""
+        self._contents.update({key: Buffer.from_bytes(each) for key, each in stored.items()})
+        damaged = []
+        try:
+            values[...] = self.arrays[name][...]
+        except UNREADABLE:
+            for key, region in self.regions(name):
+                try:
+                    values[region] = self.arrays[name][region]
+                except UNREADABLE:
+                    damaged.append(key)
+        for key in stored:
+            del self._contents[key]
+        return damaged

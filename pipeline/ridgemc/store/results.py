@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ridgemc.arrays import Array
-from ridgemc.store.layout import CELL, VARIABLES, Header
+from ridgemc.store.layout import CELL, LABEL, VARIABLES, Header
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -72,4 +72,4 @@ class Results:
         }
         coordinates = header.coordinates()
         order = {dim: np.argsort(values) for dim, values in coordinates.items()}
-        return xr.Dataset(variables, coordinates, header.attributes()).isel(order)
+        return xr.Dataset(variables, coordinates, header.attributes()).set_coords(LABEL).isel(order)
