@@ -12,7 +12,7 @@ from zarr.errors import ZarrUserWarning
 from zarr.storage import MemoryStore
 
 from ridgemc.arrays import Array
-from ridgemc.store.layout import VARIABLES, Header
+from ridgemc.store.layout import LABEL, VARIABLES, Header
 from ridgemc.store.place import RECORDS
 
 ROOT = "zarr.json"
