@@ -1,7 +1,7 @@
 """Elementary functions on SIMD lanes, within a few units in the last place.
 
 Each reduces its argument to a short interval and evaluates a polynomial there. The polynomials
-are Chebyshev interpolants, computed while the kernel compiles.
+are truncated Chebyshev series, computed while the kernel compiles.
 """
 
 import math
@@ -56,19 +56,19 @@ def normal_tail(t: Lanes) -> Lanes:
     last = math.sqrt(2 * _largest_exponent(t) * _LN2)
     t = minimum(t, last)
     interval = (-1, (last - knee) / (last + knee))
-    return _interpolant(ratio, (t - knee) / (t + knee), interval, (8, 20)) * bell(t * t)
+    return _polynomial(ratio, (t - knee) / (t + knee), interval, (8, 20)) * bell(t * t)
 
 
 def cos(u: Lanes) -> Lanes:
     sign, rest = _half_turns(u)
     square = rest * rest
-    quotient = _interpolant(lambda s: -(_sinc(s / 4) ** 2) / 2, square, _QUARTER_TURN, (3, 7))
+    quotient = _polynomial(lambda s: -(_sinc(s / 4) ** 2) / 2, square, _QUARTER_TURN, (3, 7))
     return (quotient * square + 1).xor(sign)
 
 
 def sin(u: Lanes) -> Lanes:
     sign, rest = _half_turns(u)
-    return (_interpolant(_sinc, rest * rest, _QUARTER_TURN, (4, 8)) * rest).xor(sign)
+    return (_polynomial(_sinc, rest * rest, _QUARTER_TURN, (4, 8)) * rest).xor(sign)
 
 
 # Squares of reduced angles. The margin covers rounding in u / π up to `Activation.reach`.
@@ -100,7 +100,7 @@ def _exponential(u: Lanes, rate: float) -> tuple[Lanes, Lanes]:
     magic = _rounding_constant(u) + bias
     shifted = u.fused(slope, magic)
     rest = u.fused(slope, u.filled(magic) - shifted)
-    quotient = _interpolant(lambda r: _LN2 * _exprel(_LN2 * r), rest, (-0.5, 0.5), (4, 10))
+    quotient = _polynomial(lambda r: _LN2 * _exprel(_LN2 * r), rest, (-0.5, 0.5), (4, 10))
     return shifted.shifted_left(np.finfo(u.dtype).nmant), quotient * rest
 
 
@@ -117,19 +117,22 @@ def _rounding_constant(u: Lanes) -> float:
     return 1.5 * 2.0 ** int(np.finfo(u.dtype).nmant)
 
 
-def _interpolant(
+def _polynomial(
     function: Callable[[Array], Array],
     at: Lanes,
     interval: tuple[float, float],
     degrees: tuple[int, int],
 ) -> Lanes:
-    """Horner's rule for the interpolant, whose degrees are for single and double precision."""
+    """Horner's rule for a fit to `function`, whose degrees are for single and double precision."""
     degree = degrees[at.dtype == np.float64]
-    series = Chebyshev.interpolate(function, degree, interval)
-    polynomial = series.convert(kind=Polynomial)
-    # One round of refinement removes the rounding of the change of basis.
-    residual = Chebyshev.interpolate(lambda t: function(t) - polynomial(t), degree, interval)
-    *lower, leading = map(float, (polynomial + residual.convert(kind=Polynomial)).coef.real)
+
+    def fit(target: Callable[[Array], Array]) -> Polynomial:
+        # Many more nodes than terms average out the rounding errors of the target's values.
+        return Chebyshev.interpolate(target, 200, interval).cutdeg(degree).convert(kind=Polynomial)
+
+    rough = fit(function)
+    refined = rough + fit(lambda t: function(t) - rough(t))  # the change of basis rounds too
+    *lower, leading = map(float, refined.coef.real)
     total = at.filled(leading)
     for coefficient in reversed(lower):
         total = total * at + coefficient

@@ -39,7 +39,7 @@ class Evaluator:
             sums = self._compiled_sums(a, c, v, cuts)
         else:
             sums = self._tiles.prefix_sums(a, c, v, cuts)
-        return _finite(sums).view(np.complex128) if is_complex else _finite(sums)
+        return finite(sums).view(np.complex128) if is_complex else finite(sums)
 
     def values(self, neurons: Neurons) -> Array:
         """The whole sum, (M, m)."""
@@ -49,7 +49,7 @@ class Evaluator:
         """β(a_j · x_i + c_j), with a row for each neuron: (n, M)."""
         a, c, compiles = self._checked(a, c)
         if not compiles:
-            return _finite(self._tiles.features(a, c))
+            return finite(self._tiles.features(a, c))
         count, _, lanes = self._panels.shape
         parts = np.empty((1 + self.activation.is_complex, len(a), count, lanes), self.dtype)
         kernels.feature_kernel(kernels.Variant(self.activation.name, self.dtype))(
@@ -115,7 +115,7 @@ def _largest(array: Array) -> float:
     return float(np.maximum(array.max(initial=0), -array.min(initial=0)))
 
 
-def _finite(values: Array) -> Array:
+def finite(values: Array) -> Array:
     if not np.isfinite(values).all():
         raise RunError("the network's value is a NaN or has overflowed")
     return values

@@ -13,7 +13,7 @@ from ridgemc.errors import InputError, located
 from ridgemc.networks import files
 from ridgemc.networks.activations import ActivationLike, as_activation
 from ridgemc.networks.cores import core_count, on_all_cores
-from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.evaluator import Evaluator, finite
 from ridgemc.networks.layer import Layer
 
 _THREADED_WORK = 2**23  # multiplications that repay starting threads
@@ -75,10 +75,11 @@ class Network:
         def evaluate(block: slice) -> None:
             evaluator = Evaluator(rows[block], self.activation, np.finfo(dtype).dtype)
             sums = evaluator.values(neurons)
-            values[block] = sums if self.bias is None else sums + self.bias
+            with np.errstate(over="ignore"):
+                values[block] = sums if self.bias is None else sums + self.bias
+            finite(values[block])
 
-        with np.errstate(over="raise"):
-            on_all_cores(evaluate, self._blocks(len(rows)))
+        on_all_cores(evaluate, self._blocks(len(rows)))
         return values.reshape(shape + self.v.shape[1:])
 
     def features(self, x: ArrayLike) -> Array:
