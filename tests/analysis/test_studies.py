@@ -75,6 +75,18 @@ def test_a_run_at_the_predicted_width_meets_the_target(many, target, extrapolate
     assert np.median(predicted) == pytest.approx(target, rel=0.08)
 
 
+@pytest.mark.slow
+def test_a_floor_planted_under_real_errors_is_found():
+    results = run(trials=10_000, widths={"min": 4, "max": 4096})
+    floor = float(results.sup_error.sel(width=256).mean())
+    errors = np.hypot(results.sup_error.values, floor).reshape(200, 50, -1)
+    fit = ridgemc.rates(studies(errors)).sel(metric="sup_error")
+    assert fit.at_floor.sel(width=4096).mean() > 0.95
+    assert fit.slope.median() == pytest.approx(-0.5, abs=0.06)
+    healthy = ridgemc.rates(studies(results.sup_error.values.reshape(500, 20, -1)))
+    assert healthy.at_floor.any("width").mean() < 0.02
+
+
 def test_report_compares_stores(command):
     text = command("report a.zarr b.zarr --target 0.05 --relative").out
     for part in ("a.zarr: complete", "too few trials", "relative sup_error 0.05", "extrapolated"):

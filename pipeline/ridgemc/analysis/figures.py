@@ -173,9 +173,9 @@ def _named_curves(panel: Panel, cases: list[Case]) -> Key:
     for index, style in panel.styles.items():
         slope = cases[index].values.get("slope", np.nan)
         remark = cases[index].values["remark"] if np.isnan(slope) else f"slope {slope:.2f}"
-        name = style.name or "mean"
         if style.listed:
-            entries[f"{name} ({remark.replace('-', '−')})" if remark else name] = _sample(style)
+            aside = f" ({remark})".replace("-", "−") if remark else ""
+            entries[style.name + aside] = _sample(style)
     return entries
 
 
@@ -228,11 +228,11 @@ def _paint_curve(
     if among <= _MAX_SHADED and (high > low).any():
         ax.fill_between(x, low, high, color=style.color, alpha=0.25 / among**0.7, linewidth=0)
         key[shade] = Patch(color=GREY, alpha=0.25, linewidth=0)
-    look: dict[str, Any] = {"color": style.color, "marker": style.marker, "markersize": 4}
+    marks: dict[str, Any] = {"markersize": 4, "markevery": 1 + len(x) // _MAX_MARKED}
     width = 1.4 if among <= _MAX_SHADED else 1.0
-    ax.plot(x, y, **look, linewidth=width, markevery=1 + len(x) // _MAX_MARKED, label=style.name)
+    ax.plot(x, y, color=style.color, marker=style.marker, **marks, lw=width, label=style.name)
     if floored.any():
         hollow: dict[str, Any] = {"linestyle": "", "markerfacecolor": "white", "markersize": 5}
-        ax.plot(x[floored], y[floored], **look | hollow, zorder=3)
+        ax.plot(x[floored], y[floored], color=style.color, marker=style.marker or "o", **hollow)
         key["at the floor"] = Line2D([], [], color=GREY, marker="o", **hollow)
     return key

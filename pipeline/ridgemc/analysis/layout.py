@@ -46,7 +46,8 @@ def arrange(cases: Sequence[Labels], color: str | None, one_panel: bool = False)
     ranked = preferred + sorted(varied, key=lambda key: -counts[key])
     colored = varied if one_panel else [color] if color else ranked[:1]
 
-    names = [", ".join(text[key] for key in colored if key in text) for text in texts]
+    unnamed = "not swept" if colored else "mean"
+    names = [", ".join(text[key] for key in colored if key in text) or unnamed for text in texts]
     numeric = len(colored) == 1 and all(type(c.get(colored[0])) in (int, float) for c in cases)
     palettes = _palettes(list(dict.fromkeys(names)), numeric, one_panel)
     paneled = [key for key in varied if key not in colored]
@@ -75,7 +76,7 @@ def _palettes(names: list[str], numeric: bool, one_panel: bool) -> list[dict[str
         ordered = sorted(names, key=float) if numeric else names
         shades = colormaps["viridis"](np.linspace(0, 0.92, len(names))).tolist()
         listed = np.linspace(0, len(names) - 1, size if numeric else len(names)).round()
-        styles = (Style(name, tuple(shades[i]), ".", i in listed) for i, name in enumerate(ordered))
+        styles = (Style(name, tuple(shades[i]), "", i in listed) for i, name in enumerate(ordered))
         return [{style.name: style for style in styles}]
     return [
         {
