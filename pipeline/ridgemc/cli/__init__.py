@@ -9,13 +9,14 @@ from typing import Annotated
 import typer
 
 from ridgemc import __version__
-from ridgemc.cli import export, init, plot, report, run, status
+from ridgemc.cli import export, init, plot, report, run, status, submit
 from ridgemc.errors import InputError, RunError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(init.init)
 app.command()(run.plan)
 app.command()(run.run)
+app.command()(submit.submit)
 app.command()(status.status)
 app.command()(report.report)
 app.command()(plot.plot)

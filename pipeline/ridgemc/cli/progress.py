@@ -1,5 +1,6 @@
 """A bar on a terminal, and a few plain lines in a log."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,6 +12,10 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 5, 600  # seconds between lines of a log; each pa
 
 @contextmanager
 def reporter() -> Iterator[Callable[[float], None]]:
+    """Shows the library's notices too."""
+    log = logging.getLogger("ridgemc")
+    log.handlers, log.propagate = [_Notices()], False
+    log.setLevel(logging.INFO)
     if not sys.stderr.isatty():
         yield _LogLines()
         return
@@ -25,6 +30,11 @@ def reporter() -> Iterator[Callable[[float], None]]:
 
 def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr, flush=True)  # the bar replaces sys.stderr
 
 
 class _LogLines:

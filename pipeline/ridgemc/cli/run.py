@@ -3,12 +3,13 @@
 import os
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from ridgemc.cli.options import StoreOption, Workers, WorkflowFile, store_for
 from ridgemc.cli.progress import duration, reporter
+from ridgemc.errors import RunError
 
 
 def run(
@@ -26,26 +27,32 @@ def run(
       ridgemc run relu.toml
       ridgemc run relu.toml --store results/relu.zarr --cluster local --workers 8
     """
-    from ridgemc.cli.tables import print_summary
-    from ridgemc.study import runner
-
     location = store_for(workflow, store)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
+        from ridgemc.study import runner
+
         with reporter() as progress:
             results = runner.run(
                 workflow, location, cluster=cluster, workers=workers, progress=progress
             )
     except KeyboardInterrupt:
-        print(
-            "stopped; what had finished is kept, and the same command resumes",
-            file=sys.stderr,
-            flush=True,
-        )
-        os._exit(1)  # an orderly exit would wait for the threads to finish their tasks
+        _leave("stopped; what had finished is kept, and the same command resumes")
+    except RunError as error:
+        _leave(f"error: {error}")
+
+    from ridgemc.cli.tables import print_summary
+
     print_summary(results)
     print(f"Results are in {location}")
+
+
+def _leave(message: str) -> NoReturn:
+    """At once: an orderly exit would wait for the threads to finish their tasks."""
+    sys.stdout.flush()
+    print(message, file=sys.stderr, flush=True)
+    os._exit(1)
 
 
 def plan(workflow: WorkflowFile, workers: Workers = None) -> None:

@@ -19,9 +19,9 @@ def status(store: StoreArgument) -> None:
     from ridgemc.store import reading
     from ridgemc.store.place import place_of
 
-    snapshot = reading.inspect(place_of(store))
+    snapshot, described = reading.inspect(place_of(store))
     header = snapshot.results.header
-    finished, described = snapshot.results.finished(), snapshot.results.described()
+    finished = snapshot.results.finished()
     whole_trials = np.asarray(finished.all(axis=-1))
     networks = f"{finished.sum():,} of {finished.size:,} networks"
     print(f"done     {networks}, in {whole_trials.sum():,} whole trials")
@@ -35,7 +35,7 @@ def status(store: StoreArgument) -> None:
         lacking = int((~whole_trials[tuple(index)]).sum())
         what = f"{lacking:,} of {header.trials:,} trials" if lacking else "the case's own values"
         missing.append(" ".join([what, *(["in", *labels] if labels else [])]))
-    damaged = snapshot.damaged + snapshot.lost
+    damaged = snapshot.damaged
     for title, lines in (("missing", missing), ("damaged", damaged)):
         more = [f"and {len(lines) - _LISTED:,} more"] * (len(lines) > _LISTED)
         print(f"{title}  " + "\n         ".join(lines[:_LISTED] + more or ["nothing"]))

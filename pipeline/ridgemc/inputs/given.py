@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,9 +11,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from ridgemc import s3
 from ridgemc.arrays import Array, power_of_two_below
 from ridgemc.disk import reading
-from ridgemc.errors import InputError, RunError, require_extra
+from ridgemc.errors import InputError, RunError
 from ridgemc.folder import Folder
 from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
 from ridgemc.inputs.table import read_table
@@ -21,6 +23,7 @@ from ridgemc.sampling.streams import Purpose, Stream
 from ridgemc.spec import PathText
 
 SENT_BYTES = 2**27  # up to this size inputs travel with the study; beyond it workers read them
+_TABLES = (".csv", ".tsv", ".txt")
 
 
 class Given(InputSet):
@@ -92,27 +95,42 @@ def _open_zarr(location: str) -> Any:
     return zarr.open_array(location, mode="r")
 
 
+def _local_opener(path: Path, dim: int) -> Callable[[], Any]:
+    if path.is_dir():
+        return partial(_open_zarr, str(path))
+    if path.suffix.lower() == ".npy":
+        return partial(np.lib.format.open_memmap, path, mode="r")
+    if path.suffix.lower() in _TABLES:
+        return partial(np.asarray, read_table(path, dim))
+    path.stat()
+    raise InputError("inputs must be a .npy file, a .csv file or a Zarr array")
+
+
+def _remote_inputs(url: str, space: Space) -> Given:
+    """A Zarr array is read where it lies, and a single file is fetched whole."""
+    files, suffix = s3.connect(url), Path(url).suffix.lower()
+    with s3.os_errors(), tempfile.TemporaryDirectory() as folder:
+        if suffix not in (".npy", *_TABLES):
+            return Given(partial(_open_zarr, url), space)
+        if files.size(url) > SENT_BYTES:
+            raise InputError(f"on object storage, inputs above {SENT_BYTES >> 20} MiB must be Zarr")
+        copy = Path(folder, f"inputs{suffix}")
+        copy.write_bytes(files.cat_file(url))
+        return Given(partial(np.array, _local_opener(copy, space.dim)()), space)
+
+
 class FileSpec(InputsSpec):
     path: PathText
 
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
-        location = self.path if "://" in self.path else folder.locate(self.path)
+        location = self.path if s3.is_url(self.path) else folder.locate(self.path)
         with reading(location, RuntimeError):
-            inputs = Given(self._opener(location, space.dim), space)
+            if isinstance(location, str):
+                inputs = _remote_inputs(location, space)
+            else:
+                inputs = Given(_local_opener(location, space.dim), space)
         folder.digests[self.path] = inputs.digest
         return inputs
-
-    def _opener(self, location: str | Path, dim: int) -> Callable[[], Any]:
-        if isinstance(location, str):
-            require_extra("s3", "s3fs")
-        if isinstance(location, str) or location.is_dir():
-            return partial(_open_zarr, str(location))
-        if location.suffix.lower() == ".npy":
-            return partial(np.lib.format.open_memmap, location, mode="r")
-        if location.suffix.lower() in (".csv", ".tsv", ".txt"):
-            return partial(np.asarray, read_table(location, dim))
-        location.stat()
-        raise InputError("inputs must be a .npy file, a .csv file or a Zarr array")
 
 
 class ArraySpec(InputsSpec):

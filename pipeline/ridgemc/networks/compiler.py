@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,16 +28,18 @@ def compiled(function: Callable[..., None], signature: tuple[Any, ...], variant:
     `variant` must name everything that the kernel's code depends on, apart from this package.
     """
     function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
-    kernel = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    jit = numba.njit(nogil=True, error_model="numpy", _nrt=False)
+    kernel = jit(function)
     with _ONE_AT_A_TIME:
-        try:
+        # There may be nowhere to write: a read-only install with a read-only or full home.
+        with suppress(RuntimeError, OSError):
             kernel.enable_caching()
-        except RuntimeError:  # nowhere to write: a read-only install with a read-only home
-            kernel.compile(signature)
-        else:
             # Processes that fill one cold cache together can corrupt it.
             with FileLock(Path(kernel.stats.cache_path) / "kernels.lock"):
                 kernel.compile(signature)
+        if not kernel.signatures:
+            kernel = jit(function)
+            kernel.compile(signature)
     kernel.disable_compile()
     return kernel
 

@@ -1,34 +1,74 @@
-"""Where a store lives, as plain keys and bytes."""
+"""Where a store lives, as plain keys and bytes. All reading and writing goes through here."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
+from ridgemc import s3
 from ridgemc.disk import replacing
-from ridgemc.errors import InputError
-from ridgemc.store.lock import local_lock
+from ridgemc.errors import InputError, located
 
 RECORDS = "records"  # a subgroup, because stray files in the root make Zarr warn
+LOCK = f"{RECORDS}/run.lock"
+IN_USE = "another run is writing to this store"
+_DRAFTS = f".{'[0-9a-f]' * 32}.partial"  # as `replacing` names them
 
 
-class Place:
-    """A folder on a local or shared disk."""
-
-    def __init__(self, location: str | PathLike[str]) -> None:
-        self._root = Path(location).expanduser()
-        self.location = str(self._root)  # as Zarr takes it
+class Place(ABC):
+    def __init__(self, location: str) -> None:
+        self.location = location
 
     def __str__(self) -> str:
         return self.location
 
+    @abstractmethod
+    def read_all(self, keys: Iterable[str]) -> dict[str, bytes]:
+        """The contents of those keys that exist."""
+
     def read(self, key: str) -> bytes | None:
-        try:
-            return (self._root / key).read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        return self.read_all([key]).get(key)
+
+    @abstractmethod
+    def write(self, key: str, content: bytes) -> None:
+        """Atomically and durably: a reader finds the old bytes or the new."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None: ...
+
+    @abstractmethod
+    def is_vacant(self) -> bool:
+        """Whether it holds nothing but what a run leaves if it is killed on its first write."""
+
+    @abstractmethod
+    def lock(self) -> AbstractContextManager[object]:
+        """Keep other runs out, or raise InputError if one is in. No lock outlives a killed run."""
+
+    @abstractmethod
+    def sweep(self) -> None:
+        """Remove the drafts of writes that a killed run never finished."""
+
+
+class Directory(Place):
+    """A folder on a local or shared disk."""
+
+    def __init__(self, location: str) -> None:
+        self._root = Path(location).expanduser()
+        super().__init__(str(self._root))
+
+    def read_all(self, keys: Iterable[str]) -> dict[str, bytes]:
+        contents = {}
+        for key in keys:
+            try:
+                contents[key] = (self._root / key).read_bytes()
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+        return contents
 
     def write(self, key: str, content: bytes) -> None:
-        """Atomically: a reader finds the old bytes or the new."""
         path = self._root / key
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
@@ -38,29 +78,30 @@ class Place:
         (self._root / key).unlink(missing_ok=True)
 
     def is_vacant(self) -> bool:
-        """Whether it holds nothing but what a run leaves if it is killed on its first write."""
         if self._root.exists() and not self._root.is_dir():
             return False
-        ours = (self._root / RECORDS, self._lock_path)
-        return all(path in ours or path.suffix == ".partial" for path in self._root.rglob("*"))
+        ours = (self._root / RECORDS, self._root / LOCK)
+        return all(path in ours or path.match(_DRAFTS) for path in self._root.rglob("*"))
 
-    def lock(self) -> AbstractContextManager[None]:
-        """Keep other runs out, or raise InputError if one is in. It dies with its process."""
+    def lock(self) -> AbstractContextManager[object]:
+        """The operating system releases this lock when its process ends, however it ends."""
         try:
-            self._lock_path.parent.mkdir(parents=True, exist_ok=True)
-        except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
+            (self._root / RECORDS).mkdir(parents=True, exist_ok=True)
+            return FileLock(self._root / LOCK).acquire(blocking=False)
+        except Timeout:
+            raise InputError(IN_USE) from None
+        except OSError as error:
             raise InputError(f"cannot be written: {error.strerror}") from error
-        return local_lock(self._lock_path)
 
     def sweep(self) -> None:
-        """Remove the drafts of writes that a killed run never finished."""
-        for draft in self._root.rglob("*.partial"):
+        for draft in self._root.rglob(_DRAFTS):
             draft.unlink()
-
-    @property
-    def _lock_path(self) -> Path:
-        return self._root / RECORDS / "run.lock"
 
 
 def place_of(location: str | PathLike[str]) -> Place:
-    return Place(location)
+    if not s3.is_url(location):
+        return Directory(fspath(location))
+    from ridgemc.store.bucket import Bucket
+
+    with located(location):
+        return Bucket(fspath(location))

@@ -3,35 +3,28 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
-import zarr
 
+from ridgemc.arrays import Array
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.store.layout import Header
-from ridgemc.store.metadata import ROOT
+from ridgemc.store.metadata import ROOT, SPARE_ROOT, UNREADABLE, Chunks
 from ridgemc.store.place import Place, place_of
 from ridgemc.store.results import Results
 
 if TYPE_CHECKING:
     import xarray as xr
 
-ZarrArray: TypeAlias = "zarr.Array[Any]"
-
-# What Zarr and its codecs raise on bytes that are not what was written.
-_UNREADABLE = (ValueError, RuntimeError, TypeError, KeyError, EOFError)
-
 
 @dataclass
 class Snapshot:
     results: Results  # blank where a chunk is missing or damaged
-    arrays: dict[str, ZarrArray]
-    damaged: list[str] = field(default_factory=list)  # keys of chunks that fail their checksum
-    lost: list[str] = field(default_factory=list)  # other keys that are absent or unreadable
+    chunks: Chunks
+    damaged: list[str] = field(default_factory=list)  # keys that do not hold what was written
 
 
 def open(store: str | PathLike[str], *, skip_damaged: bool = False) -> xr.Dataset:
@@ -43,82 +36,90 @@ def open(store: str | PathLike[str], *, skip_damaged: bool = False) -> xr.Datase
     snapshot = read(place)
     if snapshot.damaged and not skip_damaged:
         raise RunError(
-            f"{place}: {len(snapshot.damaged)} chunk(s) are damaged, such as "
-            f"{snapshot.damaged[0]}; run the workflow again to compute them anew"
+            f"{place}: {len(snapshot.damaged)} file(s) are damaged, such as "
+            f"{snapshot.damaged[0]}; run the workflow again to repair the store"
         )
     return snapshot.results.to_dataset()
 
 
-def header_at(place: Place) -> Header | None:
-    """None if there is no root document."""
-    with located(place):
-        if (root := place.read(ROOT)) is None:
-            return None
-        try:
-            attributes = dict(json.loads(root)["attributes"])
-        except _UNREADABLE as error:
-            raise InputError(f"this is not a ridgemc store, or its {ROOT} is damaged") from error
-        return Header.of(attributes)
-
-
-def open_arrays(place: Place, *, writable: bool = False) -> tuple[Header, dict[str, ZarrArray]]:
-    """The header and all arrays, from one reading of the root, which an extension may replace."""
-    if header_at(place) is None:
-        cause = "there is no store here" if place.is_vacant() else "this is not a ridgemc store"
-        raise InputError(f"{place}: {cause}")
-    damage = RunError(f"{place}: {ROOT} is damaged; restore it from a copy")
-    try:
-        group = zarr.open_group(place.location, mode="r+" if writable else "r", zarr_format=3)
-        header, arrays = Header.of(group.attrs), dict(group.arrays())
-        found = [(arrays[name].shape, arrays[name].chunks) for name in header.variables]
-    except _UNREADABLE as error:
-        raise damage from error
-    if found != [(header.shape(name), header.chunks(name)) for name in header.variables]:
-        raise damage
-    return header, arrays
+def holds_store(place: Place) -> bool:
+    """False if the place is vacant. Anything that is neither is refused."""
+    is_vacant = place.is_vacant()  # first, since a run may be creating the store just now
+    if not is_vacant:
+        _layout(place)
+    return not is_vacant
 
 
 def read(place: Place) -> Snapshot:
-    header, arrays = open_arrays(place)
-    snapshot = Snapshot(Results(header), arrays)
+    """The root is read once, so the snapshot has one shape even if a run extends the store."""
+    snapshot = _layout(place)
     for name, values in snapshot.results.arrays.items():
-        try:
-            values[...] = arrays[name][...]
-        except _UNREADABLE:
-            for key, region in chunks(arrays[name]):
-                try:
-                    values[region] = arrays[name][region]
-                except _UNREADABLE:
-                    snapshot.damaged.append(key)
+        stored = place.read_all(key for key, _ in snapshot.chunks.regions(name))
+        snapshot.damaged += snapshot.chunks.decode(name, stored, values)
     return snapshot
 
 
-def inspect(place: Place) -> Snapshot:
-    """`read`, and also check what only other readers of the store, such as xarray, depend on."""
+def inspect(place: Place) -> tuple[Snapshot, Array]:
+    """`read`, with a check of what only other readers of the store, such as xarray, depend on.
+
+    Also returns whether each case has all the values that belong to it as a whole.
+    """
     snapshot = read(place)
-    if not snapshot.results.finished().any():
-        return snapshot  # the store may still be in the making
-    for name in snapshot.arrays:
+    results, chunks = snapshot.results, snapshot.chunks
+    # NaN is a value of the bound, so only the absence of its chunk shows that it is missing.
+    described, bounds = results.described(), dict(chunks.regions("bound"))
+    for key in bounds.keys() - place.read_all(bounds).keys():
+        described[bounds[key][:-1]] = False
+    if not results.finished().any():
+        return snapshot, described  # the store may still be in the making
+    for key in (f"{name}/{ROOT}" for name in chunks.arrays):
         try:
-            json.loads(place.read(f"{name}/{ROOT}") or "")
+            json.loads(place.read(key) or "")
         except ValueError:
-            snapshot.lost.append(f"{name}/{ROOT}")
-    # NaN is a value of the bound, so only the absence of its chunk shows that it is gone.
-    snapshot.lost += [key for key, _ in chunks(snapshot.arrays["bound"]) if not place.read(key)]
-    for dim, values in snapshot.results.header.coordinates().items():
+            snapshot.damaged.append(key)
+    for dim, expected in results.header.coordinates().items():
+        regions, found = dict(chunks.regions(dim)), np.zeros_like(expected)
+        stored = place.read_all(regions)
+        unreadable = chunks.decode(dim, stored, found)
+        snapshot.damaged += [
+            key
+            for key, region in regions.items()
+            if key not in stored or key in unreadable or (found[region] != expected[region]).any()
+        ]
+    return snapshot, described
+
+
+def _layout(place: Place) -> Snapshot:
+    """A snapshot with no results yet, from the root, or from its spare copy if that is damaged."""
+    with located(place):
+        root = place.read(ROOT)
         try:
-            is_intact = np.array_equal(snapshot.arrays[dim][...], values)
-        except _UNREADABLE:
-            is_intact = False
-        snapshot.lost += [] if is_intact else [f"{dim}/c"]
-    return snapshot
+            return _blank(root)
+        except (InputError, RunError) as error:
+            if spare := place.read(SPARE_ROOT):
+                snapshot = _blank(spare)
+                snapshot.damaged.append(ROOT)
+                return snapshot
+            if root is None and place.is_vacant():
+                raise InputError("there is no store here") from None
+            if isinstance(error, RunError):
+                raise RunError(f"{place}: {error}") from error
+            raise
 
 
-def chunks(array: ZarrArray) -> Iterator[tuple[str, tuple[slice, ...]]]:
-    """The key and the region of every chunk."""
-    for index in np.ndindex(array.cdata_shape if array.ndim else ()):
-        yield f"{array.path}/{array.metadata.encode_chunk_key(index)}", region_of(array, index)
-
-
-def region_of(array: ZarrArray, index: tuple[int, ...]) -> tuple[slice, ...]:
-    return tuple(slice(i * n, (i + 1) * n) for i, n in zip(index, array.chunks, strict=True))
+def _blank(root: bytes | None) -> Snapshot:
+    try:
+        attributes = dict(json.loads(root or "")["attributes"])
+    except UNREADABLE as error:
+        raise InputError("this is not a ridgemc store") from error
+    header = Header.of(attributes)
+    damage = RunError(f"{ROOT} is damaged; restore it from a copy")
+    try:
+        chunks = Chunks(root or b"")
+        arrays = {name: chunks.arrays[name] for name in [*header.variables, *header.coordinates()]}
+    except UNREADABLE as error:
+        raise damage from error
+    for name in header.variables:
+        if (arrays[name].shape, arrays[name].chunks) != (header.shape(name), header.chunks(name)):
+            raise damage
+    return Snapshot(Results(header), chunks)

@@ -1,7 +1,7 @@
 """Small bundles of arrays beside the results: what a redraw needs, and unfinished sums."""
 
+import hashlib
 import io
-import zipfile
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from ridgemc.arrays import Array
 from ridgemc.store.place import RECORDS, Place
 from ridgemc.store.results import CaseIndex
+
+_SEAL_BYTES = 32
 
 
 class Records:
@@ -20,17 +22,10 @@ class Records:
 
     def read(self, case: CaseIndex, name: str) -> dict[str, Array]:
         content = self._place and self._place.read(_key(case, name))
-        if not content:
+        if not content or content != _sealed(content[:-_SEAL_BYTES]):
             return {}
-        try:
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                members = {member: archive.read(member) for member in archive.namelist()}
-        except Exception:  # a flipped bit in a zip header can raise nearly anything
-            return {}
-        return {
-            member.removesuffix(".npy"): np.load(io.BytesIO(data), allow_pickle=False)
-            for member, data in members.items()
-        }
+        with np.load(io.BytesIO(content[:-_SEAL_BYTES]), allow_pickle=False) as archive:
+            return dict(archive)
 
     def write(self, case: CaseIndex, name: str, arrays: Mapping[str, Array]) -> None:
         """Replace a record. With no arrays, remove it."""
@@ -41,8 +36,13 @@ class Records:
             return
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **arrays)
-        self._place.write(_key(case, name), content.getvalue())
+        self._place.write(_key(case, name), _sealed(content.getvalue()))
 
 
 def _key(case: CaseIndex, name: str) -> str:
     return f"{RECORDS}/{'-'.join(['case', *map(str, case), name])}.npz"
+
+
+def _sealed(archive: bytes) -> bytes:
+    """Zip's own checksums leave out its directory. Its readers ignore what follows the archive."""
+    return archive + hashlib.sha256(archive).digest()

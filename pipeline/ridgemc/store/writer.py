@@ -7,24 +7,24 @@ from typing import Self
 from ridgemc.errors import InputError, located
 from ridgemc.store import reading
 from ridgemc.store.layout import Header
-from ridgemc.store.metadata import ROOT, documents
+from ridgemc.store.metadata import ROOT, SPARE_ROOT, Chunks, documents
 from ridgemc.store.place import Place, place_of
 from ridgemc.store.records import Records
 from ridgemc.store.results import Results
 
 
 class Writer(ExitStack):
-    """Nothing changes on disk before `begin`. Without a location, nothing ever does."""
+    """Nothing in the store changes before `begin`. Without a location, nothing is written."""
 
     def __init__(self, location: str | PathLike[str] | None) -> None:
         super().__init__()
         self.place = None if location is None else place_of(location)
         self.records = Records(self.place)
         self._found: reading.Snapshot | None = None
-        self._arrays: dict[str, reading.ZarrArray] = {}
+        self._chunks: Chunks | None = None
 
     def __enter__(self) -> Self:
-        if self.place and self._holds_store(self.place):
+        if self.place and reading.holds_store(self.place):
             with ExitStack() as lock:
                 with located(self.place):
                     lock.enter_context(self.place.lock())
@@ -37,42 +37,37 @@ class Writer(ExitStack):
         """What earlier runs left."""
         return self._found.results if self._found else None
 
-    def begin(self, header: Header) -> Results:
-        """Make the store fit `header`, which may only have grown, and return what it holds."""
+    def begin(self, header: Header) -> None:
+        """Make the store fit `header`, which may only have grown."""
         if self.place is None:
-            return Results(header)
+            return
         place, contents = self.place, documents(header)
+        root = contents.pop(ROOT)
         if self._found is None:
-            with located(place):
-                self.enter_context(place.lock())
-                if reading.header_at(place):
-                    raise InputError("another run has just created this store")
-            place.write(ROOT, contents[ROOT])  # from here on, any later run can finish the job
+            self._create(place, root)
         else:
-            for key in self._found.damaged:
+            for key in set(self._found.damaged) - {ROOT}:
                 place.delete(key)
         place.sweep()
-        for key in sorted(contents, key=lambda key: key == ROOT):  # the root commits an extension
-            if place.read(key) != contents[key]:
-                place.write(key, contents[key])
-        _, self._arrays = reading.open_arrays(place, writable=True)
-        return self._found.results.grown(header) if self._found else Results(header)
+        # In this order: the root commits an extension, and its copy is never ahead of it.
+        contents |= {ROOT: root, SPARE_ROOT: root}
+        stored = place.read_all(contents)
+        for key, content in contents.items():
+            if stored.get(key) != content:
+                place.write(key, content)
+        self._chunks = Chunks(root)
 
     def commit(self, results: Results) -> None:
         """Write the chunks that have changed. Each is replaced whole or not at all."""
         for name, index in list(results.unsaved):
-            if self.place:
-                array = self._arrays[name].with_config({"write_empty_chunks": True})
-                region = reading.region_of(array, index)
-                array[region] = results.arrays[name][region]
+            if self.place and self._chunks:
+                content = self._chunks.encode(name, index, results.arrays[name])
+                self.place.write(self._chunks.key(name, index), content)
             del results.unsaved[name, index]
 
-    @staticmethod
-    def _holds_store(place: Place) -> bool:
-        if reading.header_at(place):
-            return True
-        if not place.is_vacant():
-            raise InputError(
-                f"{place}: this exists and is not a ridgemc store; choose another path"
-            )
-        return False
+    def _create(self, place: Place, root: bytes) -> None:
+        with located(place):
+            self.enter_context(place.lock())
+            if not place.is_vacant():
+                raise InputError("another run has just created this store")
+        place.write(ROOT, root)  # from here on, any later run can finish the job

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -13,14 +13,6 @@ from ridgemc.networks.cores import serial_blas
 from ridgemc.study.graphs import Graph
 
 
-class Pending(Protocol):
-    """The part that futures of threads and of a cluster have in common."""
-
-    def add_done_callback(self, callback: Callable[[Any], object], /) -> None: ...
-    def result(self) -> Any: ...
-    def cancel(self) -> Any: ...
-
-
 class Engine(Protocol):
     shortest_task: float  # seconds that hide the cost of scheduling
 
@@ -28,10 +20,13 @@ class Engine(Protocol):
     def threads(self) -> int:
         """How many tasks can run at once, now or once the cluster has grown."""
 
+    def tend(self, seconds_left: float) -> None:
+        """Called often, with the estimated core-seconds of work left. Raises if all is not well."""
+
     def share(self, value: object) -> Any:
         """Something that tasks can take in place of `value`, without each carrying a copy."""
 
-    def submit(self, graph: Graph) -> Pending: ...
+    def submit(self, graph: Graph) -> Future[Any]: ...
 
 
 class Threads:
@@ -40,10 +35,13 @@ class Threads:
     def __init__(self, threads: int, workers: ThreadPoolExecutor, jobs: ThreadPoolExecutor) -> None:
         self.threads, self._workers, self._jobs = threads, workers, jobs
 
+    def tend(self, seconds_left: float) -> None:
+        """Threads neither come nor go."""
+
     def share(self, value: object) -> object:
         return value
 
-    def submit(self, graph: Graph) -> Pending:
+    def submit(self, graph: Graph) -> Future[Any]:
         # Dask's scheduler blocks, so each job gets a thread that waits while the workers compute.
         get = dask.threaded.get
         return self._jobs.submit(get, graph.tasks, graph.output, pool=self._workers, callbacks=())

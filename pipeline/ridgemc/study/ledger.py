@@ -75,6 +75,7 @@ class Ledger:
                     "trials": trials,
                     "widths": widths,
                     "blocks": blocks,
+                    "rows": self.case.problem.block_rows,
                     "tally": total.numbers,
                 }
                 arrays |= {f"{number}.{name}": np.asarray(part) for name, part in parts.items()}
@@ -86,11 +87,13 @@ class Ledger:
         record = self._records.read(self.case.index, "progress")
         self._has_record = self._is_changed = bool(record)
         for number in dict.fromkeys(name.partition(".")[0] for name in record):
-            trials, widths, blocks = (
-                record[f"{number}.{name}"].tolist() for name in ("trials", "widths", "blocks")
+            trials, widths, blocks, rows = (
+                record[f"{number}.{name}"].tolist()
+                for name in ("trials", "widths", "blocks", "rows")
             )
             cells = np.ix_(trials, self._columns_of(widths))
-            if missing[cells].all():
+            # A kill may have come between two chunks of this batch, or an upgrade between runs.
+            if missing[cells].any() and rows == self.case.problem.block_rows:
                 missing[cells] = False
                 tally = Tally(record[f"{number}.tally"])
                 self._under_way[tuple(trials), tuple(widths)] = _Progress((blocks, tally))
@@ -137,8 +140,7 @@ def open_ledgers(cases: Sequence[Prepared], results: Results, records: Records) 
     for case in cases:
         cells = missing[case.index]
         if not (described[case.index] or cells.any()):
-            cells[0, np.argmin(results.header.widths)] = (
-                True  # any cell yields the reference's norms
-            )
+            # Any cell yields the reference's norms.
+            cells[0, np.argmin(results.header.widths)] = True
         ledgers.append(Ledger(case, cells, results, records))
     return ledgers

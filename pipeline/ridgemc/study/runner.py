@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
 from os import PathLike
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, TypeAlias
@@ -12,14 +13,15 @@ from typing import TYPE_CHECKING, TypeAlias
 from ridgemc.errors import InputError, RunError
 from ridgemc.store.results import Results
 from ridgemc.store.writer import Writer
-from ridgemc.study.clusters import ClusterLike, engine_for
-from ridgemc.study.engines import Engine, Pending
+from ridgemc.study.clusters import ClusterLike, choose
+from ridgemc.study.engines import Engine
 from ridgemc.study.extension import DifferentStudy
 from ridgemc.study.graphs import Graph
 from ridgemc.study.ledger import Ledger, open_ledgers
 from ridgemc.study.planning import check_memory
 from ridgemc.study.schedule import Job, Pace
 from ridgemc.study.study import Study
+from ridgemc.study.tasks import Outcome
 from ridgemc.study.workflow import Workflow, as_workflow
 
 if TYPE_CHECKING:
@@ -45,20 +47,21 @@ def run(
     `distributed.Client`. `progress` is called with the finished share of this run's work.
     """
     workflow = as_workflow(workflow)
-    unstarted = engine_for(cluster, workers)
-    with Writer(store) as writer:
-        try:
-            study = Study(workflow, writer.earlier, writer.records)
-        except DifferentStudy as error:
-            raise InputError(f"{writer.place}: {error}") from None
-        if isinstance(cluster, str) and cluster in ("threads", "local"):
+    choice = choose(cluster, workers)
+    with Writer(store) as writer, ExitStack() as started:
+        study = study_for(workflow, writer)
+        if choice.is_here:
             check_memory(study)
+        results = writer.earlier.grown(study.header) if writer.earlier else Results(study.header)
+        study.describe_cases(results)
+        ledgers = open_ledgers(study.cases, results, writer.records)
+        # Before the first write, so that a cluster that cannot be used leaves nothing behind.
+        has_work = any(ledger.schedules for ledger in ledgers)
+        engine = started.enter_context(choice.engine) if has_work else None
         try:
-            results = _begin(study, writer)
-            ledgers = open_ledgers(study.cases, results, writer.records)
-            if any(ledger.schedules for ledger in ledgers):
-                with unstarted as engine:
-                    _Loop(engine, writer, results, ledgers, progress).run()
+            _begin(study, writer, results, ledgers)
+            if engine:
+                _Loop(engine, writer, results, ledgers, progress).run()
         except OSError as error:
             raise RunError(
                 f"{writer.place or 'the run'}: {error.strerror or error}; "
@@ -67,14 +70,25 @@ def run(
     return results.to_dataset()
 
 
-def _begin(study: Study, writer: Writer) -> Results:
-    results = writer.begin(study.header)
+def study_for(workflow: Workflow, writer: Writer) -> Study:
+    try:
+        return Study(workflow, writer.earlier, writer.records)
+    except DifferentStudy as error:
+        raise InputError(f"{writer.place}: {error}") from None
+
+
+def _begin(study: Study, writer: Writer, results: Results, ledgers: list[Ledger]) -> None:
+    writer.begin(study.header)
     for case in study.cases:
         if case.new_basis is not None:
             writer.records.write(case.index, "basis", {"basis": case.new_basis})
-    study.describe_cases(results)
+    _save(writer, results, ledgers)
+
+
+def _save(writer: Writer, results: Results, ledgers: list[Ledger]) -> None:
     writer.commit(results)
-    return results
+    for ledger in ledgers:
+        ledger.save_progress()
 
 
 class _Loop:
@@ -90,18 +104,17 @@ class _Loop:
         self._progress = progress or (lambda share: None)
         self._total = sum(each.seconds for ledger in ledgers for each in ledger.schedules)
         self._done = 0.0
-        self._in_flight: dict[Pending, tuple[Ledger, Job, int]] = {}
+        self._in_flight: dict[Future[Outcome], tuple[Ledger, Job, int]] = {}
         self._tasks_in_flight = 0
-        self._arrived: SimpleQueue[Pending] = SimpleQueue()
+        self._arrived: SimpleQueue[Future[Outcome]] = SimpleQueue()
         self._next_commit = time.monotonic() + _COMMIT_SECONDS
 
     def run(self) -> None:
         try:
-            self._progress(0.0)
+            self._report()
             for ledger, job, graph in self._graphs():
                 # Two jobs at least, so that one's last task overlaps the next one's first.
-                window = _TASKS_PER_THREAD * self._engine.threads
-                while len(self._in_flight) > 1 and self._tasks_in_flight >= window:
+                while len(self._in_flight) > 1 and self._is_window_full():
                     self._wait()
                 future = self._engine.submit(graph)
                 self._in_flight[future] = ledger, job, len(graph.tasks)
@@ -125,12 +138,20 @@ class _Loop:
     def _wait(self) -> None:
         with suppress(Empty):
             self._enter(self._arrived.get(timeout=_COMMIT_SECONDS))
-            # Estimates leave out reference values that jobs do not share, so they can exceed 1.
-            self._progress(min(self._done / self._total, 0.999))
+        self._report()
         if time.monotonic() >= self._next_commit:
             self._commit()
 
-    def _enter(self, future: Pending) -> None:
+    def _is_window_full(self) -> bool:
+        return self._tasks_in_flight >= _TASKS_PER_THREAD * self._engine.threads
+
+    def _report(self) -> None:
+        # Estimates leave out reference values that jobs do not share, so they can exceed 1.
+        share = min(self._done / self._total, 0.999)
+        self._progress(share)
+        self._engine.tend((1 - share) * self._total)
+
+    def _enter(self, future: Future[Outcome]) -> None:
         ledger, job, tasks = self._in_flight.pop(future)
         self._tasks_in_flight -= tasks
         try:
@@ -144,16 +165,13 @@ class _Loop:
 
     def _salvage(self) -> None:
         """After a failure or an interrupt, keep what has arrived and drop the rest."""
-        while not self._arrived.empty():
-            with suppress(RunError):
-                self._enter(self._arrived.get())
-        for future in self._in_flight:
-            future.cancel()
+        for future in list(self._in_flight):
+            if not future.cancel() and future.done():
+                with suppress(RunError):
+                    self._enter(future)
 
     def _commit(self) -> None:
         started = time.monotonic()
-        self._writer.commit(self._results)
-        for ledger in self._ledgers:
-            ledger.save_progress()
+        _save(self._writer, self._results, self._ledgers)
         now = time.monotonic()
         self._next_commit = now + min(30, max(_COMMIT_SECONDS, 20 * (now - started)))

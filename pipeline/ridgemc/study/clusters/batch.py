@@ -1,0 +1,170 @@
+"""A cluster of batch jobs, with its scheduler in this process and TLS between them.
+
+dask-jobqueue's own clusters judge demand by the scheduler's queue, which a bounded window keeps
+short, and wait for ever if their jobs fail to start. So the jobs are counted here.
+"""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from distributed import Client, Scheduler, Security, SpecCluster
+
+from ridgemc.errors import InputError, RunError, suggestion
+from ridgemc.study.clusters.connections import LOOPBACK, SCHEDULER_OPTIONS, WORKER_ENVIRONMENT
+from ridgemc.study.clusters.jobs import Job, System
+from ridgemc.study.clusters.profiles import Batch
+from ridgemc.study.clusters.remote import OnCluster
+
+_WORTHWHILE_SECONDS = 120  # of work for each core of a job that an adaptive cluster asks for
+_LOST_SECONDS = 30  # without a worker, after which a job counts as killed
+_SUBMITTING_SECONDS = 2  # at a stretch, so that results are still committed
+
+_log = logging.getLogger(__name__)
+
+
+def checked_system(profile: Batch) -> System:
+    system, interfaces = System(profile), psutil.net_if_addrs()
+    system.require_commands()
+    if profile.interface and profile.interface not in interfaces:
+        hint = suggestion(profile.interface, interfaces)
+        raise InputError(f"cluster: interface: this machine has no {profile.interface!r}; {hint}")
+    return system
+
+
+@contextmanager
+def on_batch_jobs(system: System) -> Iterator[OnCluster]:
+    security = Security.temporary()
+    options = {"protocol": "tls://", "security": security, "interface": system.profile.interface}
+    system.make_logs()
+    _log.info("the workers' logs are in %s", system.logs)
+    with (
+        _key_arguments(security, system.logs) as keys,
+        SpecCluster(
+            scheduler={"cls": Scheduler, "options": SCHEDULER_OPTIONS | options | {"port": 0}},
+            security=security,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, security=security, set_as_default=False) as client,
+        _Fleet(system, client, [cluster.scheduler_address, *keys]) as fleet,
+    ):
+        yield OnCluster(client, fleet)
+
+
+@contextmanager
+def _key_arguments(security: Security, parent: Path) -> Iterator[list[str]]:
+    """Workers read this run's keys from files that only their owner can open."""
+    with tempfile.TemporaryDirectory(prefix="keys-", dir=parent) as folder:
+        arguments = []
+        for part in ("ca_file", "cert", "key"):
+            handle, path = tempfile.mkstemp(prefix=f"{part}-", dir=folder)
+            with os.fdopen(handle, "w") as file:
+                file.write(security.get_tls_config_for_role("worker")[part])
+            arguments += [f"--tls-{part.replace('_', '-')}", path]
+        yield arguments
+
+
+def wanted_jobs(profile: Batch, seconds_left: float) -> int:
+    if profile.max_jobs is None:
+        return profile.jobs or 1
+    worthwhile = math.ceil(seconds_left / (profile.cores * _WORTHWHILE_SECONDS))
+    return min(profile.max_jobs, max(profile.min_jobs, worthwhile))
+
+
+def worker_command(system: System, name: str, connection: list[str]) -> list[str]:
+    profile = system.profile
+    processes = profile.cores // profile.threads
+    margin = min(300, profile.walltime // 4)  # for the job's setup, and for handing data over
+    options = {
+        "name": name,
+        "nworkers": processes,
+        "nthreads": profile.threads,
+        "memory-limit": profile.memory // processes,
+        "lifetime": f"{profile.walltime - margin}s",
+        "lifetime-stagger": f"{margin // 4}s",
+        "death-timeout": 60,
+        "dashboard-address": LOOPBACK,
+    } | ({"interface": profile.interface} if profile.interface else {})
+    return [
+        *("env", *(f"{key}={value}" for key, value in WORKER_ENVIRONMENT.items())),
+        *(system.python, "-m", "distributed.cli.dask_worker", *connection, "--no-dashboard"),
+        *(f"--{option}={value}" for option, value in options.items()),
+    ]
+
+
+@dataclass
+class _Member:
+    job: Job
+    last_seen: float | None = None  # None until one of its workers has connected
+
+
+class _Fleet(ExitStack):
+    """Keeps as many jobs queued or running as the remaining work is worth."""
+
+    def __init__(self, system: System, client: Client, connection: list[str]) -> None:
+        super().__init__()
+        self._system, self._client, self._connection = system, client, connection
+        self._members: dict[str, _Member] = {}
+        self._submitted = self._failures = self.threads = 0
+        self._evidence = ""
+        self.callback(self._cancel_all)
+
+    def tend(self, seconds_left: float) -> None:
+        wanted = wanted_jobs(self._system.profile, seconds_left)
+        self.threads = wanted * self._system.profile.cores
+        self._call_roll()
+        if self._failures > max(2, wanted):
+            raise RunError(f"batch jobs keep ending before their workers connect; {self._evidence}")
+        # Running jobs stay, since they finish the study sooner. Queued ones would come too late.
+        queued = [name for name, member in self._members.items() if member.last_seen is None]
+        while queued and len(self._members) > wanted:
+            self._drop(queued.pop())
+        until = time.monotonic() + _SUBMITTING_SECONDS
+        while len(self._members) < wanted and time.monotonic() < until:
+            self._add()
+
+    def _call_roll(self) -> None:
+        workers, now = self._client.scheduler_info(n_workers=-1)["workers"], time.monotonic()
+        present = {str(worker["name"]).partition("-")[0] for worker in workers.values()}
+        for name, member in list(self._members.items()):
+            if name in present:
+                if member.last_seen is None:
+                    self._failures = 0
+                member.last_seen = now
+            elif member.last_seen is not None:
+                if member.job.has_ended or now > member.last_seen + _LOST_SECONDS:
+                    self._drop(name)
+            elif member.job.has_ended:
+                self._failures += 1
+                self._evidence = f"{member.job.log} ends: {_last_line(member.job.log)}"
+                self._drop(name)
+
+    def _add(self) -> None:
+        self._submitted += 1
+        name = f"worker{self._submitted}"
+        command = worker_command(self._system, name, self._connection)
+        job = Job(self._system, self._system.profile, name, command)
+        self._members[name] = _Member(job)  # first, so that an interrupt still cancels it
+        job.submit()
+
+    def _drop(self, name: str) -> None:
+        self._members[name].job.cancel()
+        del self._members[name]
+
+    def _cancel_all(self) -> None:
+        with ThreadPoolExecutor(16) as threads:
+            list(threads.map(self._drop, list(self._members)))
+
+
+def _last_line(log: Path) -> str:
+    return log.read_text(errors="replace").strip().rpartition("\n")[2][:300] or "with nothing"

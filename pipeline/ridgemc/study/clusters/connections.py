@@ -1,0 +1,105 @@
+"""Engines on local processes, on a running scheduler, and on the caller's own client."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import dask.config
+from distributed import Client, LocalCluster, Security
+
+from ridgemc.errors import InputError, RunError
+from ridgemc.study.clusters.profiles import Scheduler
+from ridgemc.study.clusters.remote import OnCluster
+
+LOOPBACK = "127.0.0.1:0"  # Dask's HTTP servers have no authentication, and default to everywhere
+# Dask's own trimming threshold makes glibc map each temporary array anew, page by page.
+WORKER_ENVIRONMENT = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+# Workers also die of wall times and pre-emption, which are no fault of the task that they ran.
+SCHEDULER_OPTIONS = {"allowed_failures": 10, "dashboard_address": LOOPBACK}
+
+
+@contextmanager
+def on_processes(workers: int) -> Iterator[OnCluster]:
+    with _environment_restored(), ExitStack() as stack:
+        try:
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                scheduler_kwargs=SCHEDULER_OPTIONS,
+                dashboard_address=LOOPBACK,
+                silence_logs=logging.CRITICAL,
+            )
+        except RuntimeError as error:
+            raise RunError(
+                f"the worker processes did not start ({error}); a script must call ridgemc.run "
+                'under `if __name__ == "__main__":`'
+            ) from error
+        stack.enter_context(cluster)
+        yield OnCluster(stack.enter_context(Client(cluster, set_as_default=False)))
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """Dask passes some settings to its workers by changing this process's environment."""
+    theirs = dask.config.get("distributed.nanny.pre-spawn-environ")
+    before = {
+        name: os.environ.get(name) for name in [*theirs, *WORKER_ENVIRONMENT, "PYTHONHASHSEED"]
+    }
+    os.environ.update(WORKER_ENVIRONMENT | dict(os.environ))
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+def security_for(profile: Scheduler) -> Security:
+    """The profile's keys, or else those in Dask's configuration."""
+    if tls := profile.tls:
+        security = Security(tls_ca_file=tls.ca, tls_client_cert=tls.cert, tls_client_key=tls.key)
+    else:
+        security = Security()
+    try:
+        context = security.get_connection_args("client")["ssl_context"]
+    except OSError as error:
+        raise InputError(f"{profile.address}: the TLS files cannot be used: {error}") from error
+    if profile.address.startswith("tls://") and context is None:
+        raise InputError(
+            f"{profile.address}: this needs keys; name them in a profile's [tls] table"
+        )
+    return security
+
+
+@contextmanager
+def on_scheduler(profile: Scheduler, security: Security) -> Iterator[OnCluster]:
+    try:
+        client = Client(
+            profile.address, timeout=profile.timeout, security=security, set_as_default=False
+        )
+    except (OSError, RuntimeError) as error:
+        cause = error.__cause__ or error
+        raise RunError(f"cannot reach the scheduler at {profile.address}: {cause}") from error
+    with client:
+        yield OnCluster(client)
+
+
+def usable_client(cluster: object) -> Client:
+    if not isinstance(cluster, Client):
+        raise InputError(
+            f"cluster must be a name, an address, a path or a Client, not {cluster!r:.60}"
+        )
+    if cluster.asynchronous or cluster.status != "running":
+        raise InputError("cluster: the client must be open, and not asynchronous")
+    return cluster
+
+
+@contextmanager
+def on_client(client: Client) -> Iterator[OnCluster]:
+    yield OnCluster(client)

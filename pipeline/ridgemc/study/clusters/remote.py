@@ -1,0 +1,144 @@
+"""Run graphs on a `distributed` cluster."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import pickle
+import time
+import uuid
+from collections.abc import Collection
+from concurrent.futures import CancelledError, Future
+from typing import Any, Protocol
+
+import cloudpickle
+import distributed
+from dask.task_spec import Task, TaskRef
+
+from ridgemc.errors import RunError
+from ridgemc.study.clusters.gate import gate
+from ridgemc.study.graphs import Graph
+
+_PIECE_BYTES = 2**22  # well below the size at which Dask warns of a large graph
+_LOOK_SECONDS = 1
+
+_log = logging.getLogger(__name__)
+
+
+class Fleet(Protocol):
+    """What supplies the workers of a cluster that grows."""
+
+    threads: int  # once all that it has asked for have come
+
+    def tend(self, seconds_left: float) -> None: ...
+
+
+class OnCluster:
+    shortest_task = 0.05
+
+    def __init__(self, client: distributed.Client, fleet: Fleet | None = None) -> None:
+        """Refuses the cluster if any of its present workers has another ridgemc."""
+        self._client, self._fleet = client, fleet
+        self._gate = gate()
+        self._workers: dict[str, int] = {}  # their threads, by address
+        self._checks: list[Future[Any]] = []
+        self._next_look, self._has_told = 0.0, False
+        self._look()
+        while self._checks:
+            self._checks.pop().result()
+
+    @property
+    def threads(self) -> int:
+        return max(1, sum(self._workers.values()), self._fleet.threads if self._fleet else 0)
+
+    def tend(self, seconds_left: float) -> None:
+        if time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + _LOOK_SECONDS
+        self._look()
+        for check in [each for each in self._checks if each.done()]:
+            self._checks.remove(check)
+            check.result()
+        if self._fleet:
+            self._fleet.tend(seconds_left)
+        if not (self._workers or self._has_told):
+            _log.info("waiting for workers")
+        self._has_told = not self._workers
+
+    def share(self, value: object) -> Any:
+        """Scattered data dies with its workers, but the scheduler can run these tasks again."""
+        pickled, token = cloudpickle.dumps(value), uuid.uuid4().hex
+        pieces = [
+            self._client.submit(
+                bytes, pickled[start : start + _PIECE_BYTES], key=f"piece-{token}-{start}"
+            )
+            for start in range(0, len(pickled), _PIECE_BYTES)
+        ]
+        whole = Task(f"problem-{token}", _unpickled, *(TaskRef(piece.key) for piece in pieces))
+        return _Shared(self._send({whole.key: whole}, whole.key))
+
+    def submit(self, graph: Graph) -> Future[Any]:
+        return self._start(_fetch(self._send(graph.tasks, graph.output)))
+
+    def _send(self, tasks: dict[Any, Task], output: Any) -> distributed.Future[Any]:
+        gated = {
+            key: Task(
+                key,
+                self._gate,
+                pickle.dumps(task),
+                *map(TaskRef, sorted(task.dependencies)),
+            )
+            for key, task in tasks.items()
+        }
+        self._require_scheduler()
+        future: distributed.Future[Any] = self._client.get(gated, output, sync=False)
+        return future
+
+    def _look(self) -> None:
+        """Count the workers, and start a check of those that are new."""
+        self._require_scheduler()
+        known, self._workers = self._workers, self._client.nthreads()
+        if new := self._workers.keys() - known.keys():
+            self._checks.append(self._start(self._check(new)))
+
+    async def _check(self, addresses: Collection[str]) -> None:
+        client, workers = self._client, list(addresses)
+        answers = await client.run(self._gate, workers=workers, on_error="return")
+        for address, answer in answers.items():
+            if isinstance(answer, Exception) and not isinstance(answer, OSError):  # else it left
+                raise RunError(f"{address}: {answer}")
+
+    def _require_scheduler(self) -> None:
+        if self._client.status != "running":
+            raise RunError("the connection to the scheduler was lost")
+
+    def _start(self, coroutine: Any) -> Future[Any]:
+        """On the client's own event loop, so that the run loop never waits for a worker."""
+        loop: Any = self._client.loop
+        return asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
+
+
+class _Shared(TaskRef):
+    """Keeps a value on the cluster while it lives, and pickles as a mere reference."""
+
+    def __init__(self, future: distributed.Future[Any]) -> None:
+        super().__init__(future.key)
+        self._future = future
+
+
+async def _fetch(future: distributed.Future[Any]) -> Any:
+    try:
+        # Shielded, because a client's gathers share one request, which must not be cancelled.
+        return await asyncio.shield(future)
+    except distributed.KilledWorker as error:
+        raise RunError(
+            f"{error.allowed_failures + 1} workers died on one task; do they lack memory?"
+        ) from error
+    except CancelledError as error:
+        raise RunError("the scheduler was lost, or has cancelled the work") from error
+    finally:
+        future.release()
+
+
+def _unpickled(*pieces: bytes) -> Any:
+    return pickle.loads(b"".join(pieces))

@@ -1,0 +1,45 @@
+"""A run as a batch job of its own, which starts its workers as further jobs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ridgemc.errors import InputError
+from ridgemc.store.writer import Writer
+from ridgemc.study.clusters import profiles
+from ridgemc.study.clusters.jobs import Job, System
+from ridgemc.study.runner import study_for
+from ridgemc.study.workflow import Workflow
+
+
+class Submission(NamedTuple):
+    system: System
+    job: Job
+
+    def send(self) -> str:
+        """Returns the job's id."""
+        self.system.require_commands()
+        self.system.make_logs()
+        return self.job.submit()
+
+
+def prepare(workflow: Path, store: str, cluster: str, workers: int | None) -> Submission:
+    """Refuses now whatever the job would refuse after its wait in the queue. Writes nothing."""
+    profile = profiles.named(cluster)
+    if not isinstance(profile, profiles.Batch):
+        kinds = ", ".join(profiles.SYSTEMS)
+        raise InputError(f"{cluster}: submit needs a profile whose kind is one of {kinds}")
+    system, checked = System(profile), Workflow.load(workflow)
+    with Writer(store) as writer:
+        study_for(checked, writer)
+    shared = {
+        key: getattr(profile.driver, key) or getattr(profile, key) for key in ("queue", "account")
+    }
+    # The job starts in this folder, so relative paths keep their meaning.
+    options = [f"--store={store}", f"--cluster={cluster}"]
+    options += [f"--workers={workers}"] if workers else []
+    command = [system.python, "-m", "ridgemc", "run", *options, "--", str(workflow)]
+    return Submission(
+        system, Job(system, profile.driver.model_copy(update=shared), "driver", command)
+    )
