@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import lru_cache
 from typing import TypeVar
 
@@ -12,9 +12,27 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 
-_lock = threading.Lock()
-_holders = 0
-_limit = ExitStack()
+
+class SharedSetting:
+    """A change to a process-wide setting, undone when the last of its holders leaves."""
+
+    def __init__(self, change: Callable[[], AbstractContextManager[object]]) -> None:
+        self._change, self._undo = change, ExitStack()
+        self._lock, self._holders = threading.Lock(), 0
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._holders:
+                self._undo.enter_context(self._change())
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if not self._holders:
+                    self._undo.close()
 
 
 @lru_cache(maxsize=1)
@@ -23,25 +41,10 @@ def _loaded_libraries(module_count: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread until the last of any overlapping holders leaves.
-
-    This also makes its results independent of the number of cores.
-    """
-    global _holders
-    with _lock:
-        if not _holders:
-            libraries = _loaded_libraries(len(sys.modules))
-            _limit.enter_context(libraries.limit(limits=1, user_api="blas"))
-        _holders += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                _limit.close()
+# One thread also makes the results of BLAS independent of the number of cores.
+serial_blas = SharedSetting(
+    lambda: _loaded_libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+)
 
 
 def core_count() -> int:

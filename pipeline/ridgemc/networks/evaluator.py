@@ -10,9 +10,10 @@ from numpy.typing import DTypeLike
 
 from ridgemc.arrays import Array, real_columns
 from ridgemc.errors import RunError
-from ridgemc.networks import kernels, tiles
+from ridgemc.networks import kernels
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.neurons import Neurons
+from ridgemc.networks.tiles import Library, OnNumPy, Tiles
 
 # Unrolling a short product gains a tenth, and costs a compilation for each dimension.
 _UNROLLED_DIM, _UNROLLED_INPUTS = 16, 512
@@ -38,7 +39,7 @@ class Evaluator:
         if compiles:
             sums = self._compiled_sums(a, c, v, cuts)
         else:
-            sums = self._tiles.prefix_sums(a, c, v, cuts)
+            sums = self._tiles().prefix_sums(a, c, v, cuts)
         return finite(sums).view(np.complex128) if is_complex else finite(sums)
 
     def values(self, neurons: Neurons) -> Array:
@@ -49,7 +50,7 @@ class Evaluator:
         """β(a_j · x_i + c_j), with a row for each neuron: (n, M)."""
         a, c, compiles = self._checked(a, c)
         if not compiles:
-            return finite(self._tiles.features(a, c))
+            return finite(self._tiles().features(a, c))
         count, _, lanes = self._panels.shape
         parts = np.empty((1 + self.activation.is_complex, len(a), count, lanes), self.dtype)
         kernels.feature_kernel(kernels.Variant(self.activation.name, self.dtype))(
@@ -105,9 +106,13 @@ class Evaluator:
         by_input[full:, :rest] = self.x[full * lanes :]
         return panels
 
-    @cached_property
-    def _tiles(self) -> tiles.Tiles:
-        return tiles.Tiles(self._cast(self.x), self.activation, self._device)
+    def _tiles(self) -> Tiles:
+        library: Library = OnNumPy()
+        if self._device == "cuda":
+            from ridgemc.networks import gpu
+
+            library = gpu.OnTorch(gpu.card())
+        return Tiles(self._cast(self.x), self.activation, library)
 
 
 def _largest(array: Array) -> float:

@@ -9,8 +9,9 @@ from os import PathLike
 import numpy as np
 import psutil
 
-from ridgemc.errors import InputError
+from ridgemc.errors import InputError, located
 from ridgemc.networks.cores import core_count, serial_blas
+from ridgemc.networks.gpu import card_count
 from ridgemc.store.records import Records
 from ridgemc.study.engines import Threads
 from ridgemc.study.schedule import MULTIPLICATION_SECONDS, Batch, Pace, Schedule, width_runs
@@ -50,6 +51,9 @@ def plan(workflow: Workflow | str | PathLike[str], *, workers: int | None = None
 
 def check_memory(study: Study) -> None:
     for case in study.cases:
+        if case.problem.device == "cuda":
+            with located(f"{case.name}: device"):
+                card_count()
         needed = max(each.costs.bytes for each in _schedules(case, study.workflow))
         if needed > _SURELY_FITS and needed > (available := _memory_limit()):
             problem = case.problem
