@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -17,10 +18,8 @@ from ridgemc.sampling.ascent import ascend
 from ridgemc.sampling.streams import Purpose, Stream
 from ridgemc.study.problem import Problem
 
-_STARTS, _SCREENED = (
-    16,
-    1024,
-)  # starts of each kind, and the fresh points that they are the worst of
+_STARTS = 16  # of each kind, sampled and fresh, that climb all the way
+_SCREENED, _SCOUTS = 32768, 128  # fresh points, and the worst of them, which climb a little
 
 
 @dataclass(frozen=True)
@@ -49,9 +48,14 @@ def search(
     box = problem.inputs
     assert isinstance(box, Box)
     generator = Stream(problem.sequences.stream.seed, (Purpose.SEARCH, trial)).generator()
-    fresh = box.draw(generator, max(_STARTS, min(_SCREENED, 2**20 // box.dim)))
+    # Screening finds narrow peaks in few dimensions. In many, only climbing gets anywhere.
+    fresh = box.draw(generator, max(_STARTS, min(_SCREENED, 2**16 // box.dim)))
     # Errors grow outwards and uniform points avoid the boundary, so half are pushed onto it.
     fresh[::2] = box.nearest(fresh[::2] * generator.uniform(1, 4, (len(fresh[::2]), 1)))
+    fresh = np.unique(fresh, axis=0)  # or copies of one corner would take all the starts
+    x = box.embed(fresh)
+    fresh_points = x, reference_of(problem.measure, x, problem.activation).values
+    scout_count = max(_STARTS, len(fresh) * _SCOUTS // _SCREENED)
     wanted = np.unique(worst.indices)
     sampled = np.concatenate([box.coefficients(index, index + 1) for index in wanted])
 
@@ -60,9 +64,13 @@ def search(
         networks, worst.squares, worst.indices, strict=True
     ):
         landscape = _Landscape(problem, box, neurons, bias)
-        promising = np.argsort(-landscape.heights(fresh))[:_STARTS]
-        starts = np.vstack([sampled[np.searchsorted(wanted, indices)], fresh[promising]])
-        ends, heights = ascend(landscape.heights_and_gradients, box.nearest, starts)
+        climb = partial(ascend, landscape.heights_and_gradients, box.nearest)
+        screened = landscape.heights(*fresh_points)
+        scouts, heights = climb(fresh[np.argsort(-screened)[:scout_count]], steps=15)
+        promising = scouts[np.argsort(-heights)[:_STARTS]]
+        ends, heights = climb(
+            np.vstack([sampled[np.searchsorted(wanted, indices)], promising]), steps=60
+        )
         # The sampled error came by another route, and may be the larger by a rounding error.
         errors.append(np.sqrt(max(heights.max(), squares[0])))
         inputs.append(box.embed(ends[heights.argmax()]))
@@ -78,21 +86,17 @@ class _Landscape:
     neurons: Neurons
     bias: Array | float
 
-    def heights(self, coefficients: Array) -> Array:
-        return self.problem.measure.outputs.squared_norms(
-            self._errors(self.box.embed(coefficients))
-        )
+    def heights(self, x: Array, reference: Array) -> Array:
+        return self.problem.measure.outputs.squared_norms(self._values(x) - reference)
 
     def heights_and_gradients(self, coefficients: Array) -> tuple[Array, Array]:
         measure, activation = self.problem.measure, self.problem.activation
-        x = self.box.embed(coefficients)
-        errors, weights = self._errors(x), measure.outputs.weights
+        x, weights = self.box.embed(coefficients), measure.outputs.weights
+        errors = self._values(x) - reference_of(measure, x, activation).values
         covectors = errors.conj() if weights is None else errors.conj() * weights
         gradients = gradient(self.neurons, activation, x, covectors)
         gradients -= measure.reference_gradient(x, activation, covectors)
         return measure.outputs.squared_norms(errors), self.box.pull_back(gradients)
 
-    def _errors(self, x: Array) -> Array:
-        measure, activation = self.problem.measure, self.problem.activation
-        values = Evaluator(x, activation).values(self.neurons) + self.bias
-        return np.asarray(values - reference_of(measure, x, activation).values)
+    def _values(self, x: Array) -> Array:
+        return np.asarray(Evaluator(x, self.problem.activation).values(self.neurons) + self.bias)
