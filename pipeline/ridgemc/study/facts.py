@@ -33,8 +33,7 @@ def examine(problem: Problem) -> Facts:
         raise InputError("measure: the total variation overflows")
     x = problem.inputs.rows(0, min(_INPUTS, problem.inputs.count))
     a, c, w = problem.sequences.first(0, _NEURONS)
-    with np.errstate(all="ignore"):
-        features = activation(x @ a.T + c)
+    features = activation(x @ a.T + c)
     if not np.isfinite(features).all():
         raise InputError(
             f"activation: {activation.name} gives a NaN or an infinity on these inputs"
@@ -47,6 +46,9 @@ def examine(problem: Problem) -> Facts:
     started = time.perf_counter()
     drawn = measure.draw_in_span(problem.sequences.source(0, 0, 1024))
     draw_seconds = (time.perf_counter() - started) / len(drawn.c)
+
+    if not math.isfinite(scale * scale) or (reference and not np.isfinite(reference.values).all()):
+        raise OverflowError
 
     marks = [_mark(part, 1e-300) for part in (a, c, w, x)] + [_mark(features, 1e-6)]
     marks += [] if reference is None else [_mark(reference.values, 1e-4 * scale + 1e-300)]

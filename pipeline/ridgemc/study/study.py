@@ -41,12 +41,14 @@ def prepare(
     workflow: Workflow, point: Point, index: CaseIndex, builder: Builder, records: Records
 ) -> Prepared:
     kept = records.read(index, "basis").get("basis")
-    with located(workflow.describe(point)), serial_blas():
+    with located(workflow.describe(point)), serial_blas(), np.errstate(all="ignore"):
         try:
             problem, basis = builder.problem(workflow.cases[point], kept)
             facts = examine(problem)
         except RunError as error:  # a user's function that fails this early is bad input
             raise InputError(str(error)) from error.__cause__
+        except OverflowError as error:
+            raise InputError("the measure's or the inputs' sizes overflow float64") from error
     return Prepared(
         index, workflow.describe(point), problem, facts, None if kept is not None else basis
     )

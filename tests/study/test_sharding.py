@@ -1,0 +1,119 @@
+"""However the work is cut and wherever it runs, the stored bits are the same."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from distributed import Client, LocalCluster
+
+import plain
+import ridgemc
+import zoo
+from ridgemc.study import graphs, schedule
+
+GAUSSIAN = {"kind": "gaussian", "dim": 3, "bias_std": 1}
+
+
+def study(measure=GAUSSIAN, count=5, activation="relu", **keys):
+    inputs = {"kind": "box", "count": count}
+    return ridgemc.Workflow(
+        **{"trials": 1, "measure": measure, "inputs": inputs} | keys, activation=activation
+    )
+
+
+STUDIES = {
+    "many trials": study(trials=40, widths=[1, 7, 1000], sweep={"measure.dim": [3, 40]}),
+    "many neurons": study(widths=[5, 8192, 8193, 100_000, 300_001], random_signs=True),
+    "many inputs": study(count=70_001, widths=[3, 200], trials=2, precision="float32"),
+    "both, on a net": study(count=9000, widths=[100, 20_000], sampler="sobol"),
+    "counted atoms": study(zoo.atoms((2,), True), widths=[3, 70_000], trials=2),
+    "rejection": study(zoo.known_wave(), activation="cexp", widths=[9, 30_000]),
+    "own activation": study(activation=np.tanh, widths=[300, 30_000]),
+    "fits and searches": study(
+        count=9000,
+        trials=2,
+        widths=[4, 40],
+        search_sup=True,
+        fit={"count": 5000, "pool": 300},
+        sweep={"method": ["sample", "refit", "greedy"]},
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def processes():
+    keys = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        LocalCluster(n_workers=2, **keys) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def set_task_length(monkeypatch, seconds):
+    monkeypatch.setattr(schedule.Pace, "of", lambda *_: schedule.Pace(seconds, 16))
+
+
+@pytest.mark.parametrize("name", list(STUDIES))
+def test_threads_processes_and_task_lengths_agree(name, processes, monkeypatch):
+    expected = ridgemc.run(STUDIES[name], workers=1)
+    assert np.isfinite(expected.sup_error).all()
+    xr.testing.assert_identical(ridgemc.run(STUDIES[name], workers=2), expected)
+    xr.testing.assert_identical(ridgemc.run(STUDIES[name], cluster=processes), expected)
+    for seconds in (1e-4, 1e3):
+        set_task_length(monkeypatch, seconds)
+        xr.testing.assert_identical(ridgemc.run(STUDIES[name]), expected)
+
+
+@pytest.mark.parametrize("name", ["many trials", "many neurons", "many inputs"])
+def test_each_axis_is_really_sharded(name, monkeypatch):
+    keys, add_job = [], graphs.Graph.add_job
+    set_task_length(monkeypatch, 1e-4)
+
+    def recording(graph, *arguments):
+        keys.extend(add_job(graph, *arguments).tasks)
+        return graph
+
+    monkeypatch.setattr(graphs.Graph, "add_job", recording)
+    ridgemc.run(STUDIES[name])
+    assert len(keys) >= 9
+
+
+@pytest.mark.parametrize("method", ["sample", "refit", "greedy"])
+@pytest.mark.parametrize("measure", [GAUSSIAN, zoo.atoms((2,))])
+def test_a_cell_does_not_depend_on_the_rest_of_the_study(measure, method):
+    keys = {"measure": measure, "method": method, "fit": {"count": 400, "pool": 400}}
+    small = ridgemc.run(study(widths=[3, 200], **keys))
+    large = ridgemc.run(
+        study(
+            widths=range(1, 400, 2 if method == "sample" else 199),
+            trials=3,
+            sweep={"seed": [7, 0]},
+            **keys,
+        )
+    )
+    shared = np.intersect1d(small.width, large.width)
+    assert len(shared) == 1
+    for name in ("sup_error", "l2_error"):
+        assert small[name].sel(trial=0, width=shared) == large[name].sel(
+            seed=0, trial=0, width=shared
+        )
+
+
+def test_more_widths_than_fit_in_memory_at_once(monkeypatch):
+    workflow = study(widths=range(1, 100), count=9000, trials=2)
+    expected = ridgemc.run(workflow)
+    monkeypatch.setattr(schedule, "_SUMS_BYTES", 1)
+    xr.testing.assert_identical(ridgemc.run(workflow), expected)
+
+
+@pytest.mark.parametrize("name", ["many neurons", "many inputs", "counted atoms"])
+def test_sharded_errors_are_those_of_plain_numpy(name, tmp_path):
+    workflow, paths = STUDIES[name], {"output": tmp_path / "n.npz", "inputs": tmp_path / "x.npz"}
+    results = ridgemc.run(workflow, tmp_path / "s").sel(trial=0)
+    for width in workflow.widths:
+        ridgemc.export(tmp_path / "s", width, workflow=workflow, **paths)
+        arrays, given = map(plain.arrays_of, paths.values())
+        sup, l2, scale = plain.errors(arrays, given["x"], given["reference"])
+        tolerance = 1000 * np.finfo(workflow.cases[()].precision).eps * scale
+        assert abs(sup - results.sup_error.sel(width=width)) <= tolerance
+        assert abs(l2 - results.l2_error.sel(width=width)) <= tolerance
