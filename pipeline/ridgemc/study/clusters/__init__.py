@@ -30,7 +30,7 @@ def choose(cluster: ClusterLike, workers: int | None) -> Choice:
         return Choice(on_threads(count or core_count()), True)
 
     # Only now, since `distributed` takes half a second to import.
-    from ridgemc.study.clusters import batch, connections, profiles
+    from ridgemc.study.clusters import batch, connections, profiles, remote
 
     profile = profiles.named(cluster) if isinstance(cluster, str | PathLike) else None
     if isinstance(profile, profiles.Local):
@@ -41,6 +41,6 @@ def choose(cluster: ClusterLike, workers: int | None) -> Choice:
     if count is not None:
         raise InputError("workers: a cluster that is already running keeps its own number")
     if profile is None:
-        return Choice(connections.on_client(connections.usable_client(cluster)), False)
+        return Choice(remote.on_client(connections.usable_client(cluster)), False)
     security = connections.security_for(profile)
     return Choice(connections.on_scheduler(profile, security), False)

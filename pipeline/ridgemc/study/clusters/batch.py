@@ -21,10 +21,15 @@ import psutil
 from distributed import Client, Scheduler, Security, SpecCluster
 
 from ridgemc.errors import InputError, RunError, suggestion
-from ridgemc.study.clusters.connections import LOOPBACK, SCHEDULER_OPTIONS, WORKER_ENVIRONMENT
+from ridgemc.study.clusters.connections import (
+    LOOPBACK,
+    SCHEDULER_OPTIONS,
+    WORKER_ENVIRONMENT,
+    settings_restored,
+)
 from ridgemc.study.clusters.jobs import Job, System
 from ridgemc.study.clusters.profiles import Batch
-from ridgemc.study.clusters.remote import OnCluster
+from ridgemc.study.clusters.remote import OnCluster, on_client
 
 _WORTHWHILE_SECONDS = 120  # of work for each core of a job that an adaptive cluster asks for
 _LOST_SECONDS = 30  # without a worker, after which a job counts as killed
@@ -49,6 +54,7 @@ def on_batch_jobs(system: System) -> Iterator[OnCluster]:
     system.make_logs()
     _log.info("the workers' logs are in %s", system.logs)
     with (
+        settings_restored(),
         _key_arguments(security, system.logs) as keys,
         SpecCluster(
             scheduler={"cls": Scheduler, "options": SCHEDULER_OPTIONS | options | {"port": 0}},
@@ -57,8 +63,9 @@ def on_batch_jobs(system: System) -> Iterator[OnCluster]:
         ) as cluster,
         Client(cluster, security=security, set_as_default=False) as client,
         _Fleet(system, client, [cluster.scheduler_address, *keys]) as fleet,
+        on_client(client, fleet) as engine,
     ):
-        yield OnCluster(client, fleet)
+        yield engine
 
 
 @contextmanager

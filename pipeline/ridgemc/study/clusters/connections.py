@@ -5,14 +5,14 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import dask.config
 from distributed import Client, LocalCluster, Security
 
 from ridgemc.errors import InputError, RunError
 from ridgemc.study.clusters.profiles import Scheduler
-from ridgemc.study.clusters.remote import OnCluster
+from ridgemc.study.clusters.remote import OnCluster, on_client
 
 LOOPBACK = "127.0.0.1:0"  # Dask's HTTP servers have no authentication, and default to everywhere
 # Dask's own trimming threshold makes glibc map each temporary array anew, page by page.
@@ -23,7 +23,7 @@ SCHEDULER_OPTIONS = {"allowed_failures": 10, "dashboard_address": LOOPBACK}
 
 @contextmanager
 def on_processes(workers: int) -> Iterator[OnCluster]:
-    with _environment_restored(), ExitStack() as stack:
+    with settings_restored(), _worker_environment(), ExitStack() as stack:
         try:
             cluster = LocalCluster(
                 n_workers=workers,
@@ -39,25 +39,27 @@ def on_processes(workers: int) -> Iterator[OnCluster]:
                 'under `if __name__ == "__main__":`'
             ) from error
         stack.enter_context(cluster)
-        yield OnCluster(stack.enter_context(Client(cluster, set_as_default=False)))
+        with Client(cluster, set_as_default=False) as client, on_client(client) as engine:
+            yield engine
+
+
+def settings_restored() -> AbstractContextManager[object]:
+    """A scheduler appends to a list in Dask's configuration, so it gets a copy."""
+    routes = "distributed.scheduler.http.routes"
+    return dask.config.set({routes: list(dask.config.get(routes))})
 
 
 @contextmanager
-def _environment_restored() -> Iterator[None]:
-    """Dask passes some settings to its workers by changing this process's environment."""
-    theirs = dask.config.get("distributed.nanny.pre-spawn-environ")
-    before = {
-        name: os.environ.get(name) for name in [*theirs, *WORKER_ENVIRONMENT, "PYTHONHASHSEED"]
-    }
-    os.environ.update(WORKER_ENVIRONMENT | dict(os.environ))
+def _worker_environment() -> Iterator[None]:
+    """Workers inherit this process's environment, which Dask adds to and never restores."""
+    theirs = [*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"]
+    absent = {*theirs, *WORKER_ENVIRONMENT, "__DASK_PARENT_PID"} - os.environ.keys()
+    os.environ.update({name: WORKER_ENVIRONMENT[name] for name in absent & {*WORKER_ENVIRONMENT}})
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        for name in absent:
+            os.environ.pop(name, None)
 
 
 def security_for(profile: Scheduler) -> Security:
@@ -86,8 +88,8 @@ def on_scheduler(profile: Scheduler, security: Security) -> Iterator[OnCluster]:
     except (OSError, RuntimeError) as error:
         cause = error.__cause__ or error
         raise RunError(f"cannot reach the scheduler at {profile.address}: {cause}") from error
-    with client:
-        yield OnCluster(client)
+    with client, on_client(client) as engine:
+        yield engine
 
 
 def usable_client(cluster: object) -> Client:
@@ -98,8 +100,3 @@ def usable_client(cluster: object) -> Client:
     if cluster.asynchronous or cluster.status != "running":
         raise InputError("cluster: the client must be open, and not asynchronous")
     return cluster
-
-
-@contextmanager
-def on_client(client: Client) -> Iterator[OnCluster]:
-    yield OnCluster(client)

@@ -92,11 +92,13 @@ class Job:
 
 
 def _options(kind: str, request: Request) -> dict[str, Any]:
-    size = {"cores": request.cores, "memory": request.memory}
+    size: dict[str, Any] = {"cores": request.cores, "memory": request.memory}
     if kind == "htcondor":
         pairs = (line.partition("=") for line in request.directives)
         directives = {name.strip(): value.strip() for name, _, value in pairs}
         return size | {"disk": "1GB", "job_extra_directives": directives}
+    if kind == "oar":  # which has no standard way to ask for memory
+        size["memory_per_core_property_name"] = "not_applicable"
     # Rounded up to minutes for LSF, which has no field for seconds.
     minutes, seconds = divmod(request.walltime + 59 * (kind == "lsf"), 60)
     clock = f"{minutes // 60:02}:{minutes % 60:02}"

@@ -7,9 +7,11 @@ import logging
 import pickle
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
 from typing import Any, Protocol
+from weakref import WeakSet
 
 import cloudpickle
 import distributed
@@ -42,6 +44,7 @@ class OnCluster:
         self._gate = gate()
         self._workers: dict[str, int] = {}  # their threads, by address
         self._checks: list[Future[Any]] = []
+        self._sent: WeakSet[distributed.Future[Any]] = WeakSet()
         self._next_look, self._has_told = 0.0, False
         self._look()
         while self._checks:
@@ -80,6 +83,11 @@ class OnCluster:
     def submit(self, graph: Graph) -> Future[Any]:
         return self._start(_fetch(self._send(graph.tasks, graph.output)))
 
+    def release(self) -> None:
+        """Free the cluster now, even if a traceback keeps this run's futures alive."""
+        for future in list(self._sent):
+            future.release()
+
     def _send(self, tasks: dict[Any, Task], output: Any) -> distributed.Future[Any]:
         gated = {
             key: Task(
@@ -92,6 +100,7 @@ class OnCluster:
         }
         self._require_scheduler()
         future: distributed.Future[Any] = self._client.get(gated, output, sync=False)
+        self._sent.add(future)
         return future
 
     def _look(self) -> None:
@@ -118,6 +127,16 @@ class OnCluster:
         return asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
 
 
+@contextmanager
+def on_client(client: distributed.Client, fleet: Fleet | None = None) -> Iterator[OnCluster]:
+    """The client stays open."""
+    engine = OnCluster(client, fleet)
+    try:
+        yield engine
+    finally:
+        engine.release()
+
+
 class _Shared(TaskRef):
     """Keeps a value on the cluster while it lives, and pickles as a mere reference."""
 
@@ -136,8 +155,6 @@ async def _fetch(future: distributed.Future[Any]) -> Any:
         ) from error
     except CancelledError as error:
         raise RunError("the scheduler was lost, or has cancelled the work") from error
-    finally:
-        future.release()
 
 
 def _unpickled(*pieces: bytes) -> Any:
