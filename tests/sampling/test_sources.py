@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.stats import qmc
 
 from ridgemc.sampling import sobol
+from ridgemc.sampling.normals import standard_normals
 from ridgemc.sampling.pairwise import PairwiseSum
 from ridgemc.sampling.sobol import Sobol
 from ridgemc.sampling.sources import Independent
@@ -70,3 +72,20 @@ def test_a_pairwise_sum_ignores_how_it_was_shared_out(terms, power):
     size = 2**power
     assert total([total(terms[i : i + size]) for i in range(0, len(terms), size)]) == total(terms)
     assert total(terms) == pytest.approx(sum(terms), abs=1e-6)
+
+
+def test_normals_are_the_box_muller_transform_of_the_uniforms():
+    radii, turns = Stream(4).generator().random((2**15, 2, 16)).transpose(1, 0, 2)
+    points = np.sqrt(-2 * np.log1p(-radii)) * np.exp(2j * np.pi * turns)
+    normals = standard_normals(Stream(4).generator(), 2**20, 1)[:, 0]
+    np.testing.assert_allclose(normals, np.hstack([points.real, points.imag]).ravel(), atol=1e-14)
+    assert stats.kstest(normals, "norm").pvalue > 1e-6
+
+
+def test_extreme_uniforms_give_finite_normals():
+    class Extremes:
+        def random(self, shape):
+            return np.resize([0, 1 - 2.0**-53], shape)
+
+    normals = standard_normals(Extremes(), 1, 2)
+    np.testing.assert_allclose(normals, [[0, np.sqrt(106 * np.log(2))]], rtol=1e-15)

@@ -12,6 +12,7 @@ from ridgemc.errors import InputError
 from ridgemc.folder import Folder
 from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
 from ridgemc.networks.spaces import Space
+from ridgemc.sampling.normals import standard_normals
 from ridgemc.sampling.streams import Stream
 from ridgemc.spec import Dimension, NonNegative, Positive, Whole
 
@@ -40,7 +41,10 @@ class Box(InputSet):
         return (pages[0] if len(pages) == 1 else np.concatenate(pages))[start - firsts[0] :]
 
     def draw(self, generator: np.random.Generator, count: int) -> Array:
-        return generator.uniform(-1, 1, (count, len(self.scales)))
+        coefficients = generator.random((count, len(self.scales)))
+        coefficients *= 2  # in place, this takes half the time of `generator.uniform`
+        coefficients -= 1
+        return coefficients
 
     def embed(self, coefficients: Array) -> Array:
         return np.asarray(coefficients * self.scales)
@@ -62,7 +66,7 @@ class Ball(Box):
 
     def draw(self, generator: np.random.Generator, count: int) -> Array:
         # Dropping two coordinates of a point on a sphere leaves it uniform in the ball.
-        sphere = generator.standard_normal((count, len(self.scales) + 2))
+        sphere = standard_normals(generator, count, len(self.scales) + 2)
         return np.asarray(sphere[:, 2:] / Space(sphere.shape[1]).norms(sphere)[:, None])
 
     def nearest(self, coefficients: Array) -> Array:

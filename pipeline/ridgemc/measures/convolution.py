@@ -82,7 +82,17 @@ class Convolution(Discrete):
         return self._activated(evaluator.x, evaluator.activation).T
 
     def weigh(self, features: Array, factors: Array) -> Array:
-        return _convolved(features.T * factors[:, None], self._psi)
+        """Spectra before the factor ψ̂, which by Parseval can go into the norm instead."""
+        forward, _ = _transforms(features, self._psi)
+        weighted = (features.T * factors[:, None]).reshape(len(factors), -1, *self._psi.shape)
+        return forward(weighted, s=self._psi.shape).reshape(*weighted.shape[:2], -1)
+
+    def weighed_outputs(self, features: Array) -> Space:
+        forward, _ = _transforms(features, self._psi)
+        weights = abs(forward(self._psi)) ** 2 / self.count**2
+        if weights.size < self.count:  # a real transform leaves out the mirrored frequencies
+            weights[..., 1 : (self._psi.shape[-1] + 1) // 2] *= 2
+        return Space(weights.size, weights.ravel())
 
     def reference(self, x: Array, activation: Activation) -> Reference:
         return Reference(_convolved(self._activated(x, activation), self._psi))
@@ -99,12 +109,16 @@ class Convolution(Discrete):
         return activation(arguments)
 
 
+def _transforms(*arrays: Array) -> tuple[Callable[..., Array], Callable[..., Array]]:
+    if all(map(np.isrealobj, arrays)):
+        return fft.rfftn, fft.irfftn
+    return fft.fftn, fft.ifftn
+
+
 def _convolved(functions: Array, kernel: Array) -> Array:
     """The circular convolution of each flattened function along the last axis."""
     on_grid = functions.reshape(*functions.shape[:-1], *kernel.shape)
-    is_real = np.isrealobj(functions) and np.isrealobj(kernel)
-    forward: Callable[..., Array] = fft.rfftn if is_real else fft.fftn
-    back: Callable[..., Array] = fft.irfftn if is_real else fft.ifftn
+    forward, back = _transforms(functions, kernel)
     spectrum = forward(on_grid, s=kernel.shape)
     spectrum *= forward(kernel)
     return np.asarray(back(spectrum, s=kernel.shape, overwrite_x=True)).reshape(functions.shape)

@@ -8,6 +8,7 @@ from ridgemc.arrays import Array
 from ridgemc.measures.base import Measure, Moments
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
+from ridgemc.networks.spaces import Space
 from ridgemc.sampling.sources import Source
 
 
@@ -32,7 +33,14 @@ class Discrete(Measure):
 
     @abstractmethod
     def weigh(self, features: Array, factors: Array) -> Array:
-        """Σ_k factors[i, k] w_k features[k] for each row i of factors: (rows, M, m)."""
+        """Σ_k factors[i, k] w_k features[k] for each row i of factors: (rows, M, ·).
+
+        Only their norms matter, so these are vectors of `weighed_outputs`.
+        """
+
+    def weighed_outputs(self, features: Array) -> Space:
+        """The outputs, in whatever coordinates make it cheapest to `weigh` these features."""
+        return self.outputs
 
     @property
     def moments(self) -> Moments:

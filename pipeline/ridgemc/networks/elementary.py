@@ -59,6 +59,17 @@ def normal_tail(t: Lanes) -> Lanes:
     return _polynomial(ratio, (t - knee) / (t + knee), interval, (8, 20)) * bell(t * t)
 
 
+def log(x: Lanes) -> Lanes:
+    """For normal positive x, written as 2^k m with m between √½ and √2."""
+    digits = int(np.finfo(x.dtype).nmant)
+    exponent_bits = (x * math.sqrt(2)).shifted_right(digits)
+    k = exponent_bits.xor(x.filled(2.0**digits)) - (2.0**digits + _largest_exponent(x))
+    power = exponent_bits.shifted_left(digits)
+    s = (x - power) / (x + power)  # log m = 2 artanh s
+    quotient = _polynomial(lambda t: 2 * np.arctanh(t**0.5) / t**0.5, s * s, (0, 0.03), (3, 7))
+    return k * _LN2 + s * quotient
+
+
 def cos(u: Lanes) -> Lanes:
     sign, rest = _half_turns(u)
     square = rest * rest

@@ -63,6 +63,9 @@ class Lanes:
     def __abs__(self) -> Lanes:
         return self._intrinsic("fabs")
 
+    def sqrt(self) -> Lanes:
+        return self._intrinsic("sqrt")
+
     def fused(self, factor: Lanes | float, addend: Lanes | float) -> Lanes:
         """self · factor + addend with one rounding, even where the processor must emulate it."""
         return self._intrinsic("fma", factor, addend)
@@ -88,6 +91,9 @@ class Lanes:
     def shifted_left(self, bits: int) -> Lanes:
         """The floats whose bit patterns are these, shifted."""
         return self._as_integers(lambda word: self.builder.shl(word, ir.Constant(word.type, bits)))
+
+    def shifted_right(self, bits: int) -> Lanes:
+        return self._as_integers(lambda word: self.builder.lshr(word, ir.Constant(word.type, bits)))
 
     def xor(self, other: Lanes) -> Lanes:
         return self._as_integers(self.builder.xor, other)

@@ -28,10 +28,13 @@ class Space:
 
     def squared_norms(self, vectors: Array) -> Array:
         """‖y‖² along the last axis, for real or complex vectors."""
+        weights = self.weights
         if vectors.dtype.kind == "c":
-            return np.asarray(self.squared_norms(vectors.real) + self.squared_norms(vectors.imag))
-        weighted = vectors if self.weights is None else vectors * self.weights
-        return np.asarray(np.einsum("...k,...k->...", weighted, vectors))
+            vectors = np.ascontiguousarray(vectors).view(vectors.real.dtype)
+            weights = None if weights is None else weights.repeat(2)
+        if weights is None:
+            return np.asarray(np.einsum("...k,...k->...", vectors, vectors))
+        return np.asarray(np.einsum("...k,k->...", vectors * vectors, weights))
 
     def norms(self, vectors: Array) -> Array:
         return np.asarray(np.sqrt(self.squared_norms(vectors)))

@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ridgemc.arrays import Array
+from ridgemc.sampling.normals import standard_normals
 from ridgemc.sampling.streams import Stream
 
 
@@ -55,7 +56,7 @@ class Independent(Source):
         return self._generator().random((self.count, columns))
 
     def normals(self, columns: int) -> Array:
-        return self._generator().standard_normal((self.count, columns))
+        return standard_normals(self._generator(), self.count, columns)
 
     def gammas(self, shape: float) -> Array:
         return self._generator().standard_gamma(shape, self.count)

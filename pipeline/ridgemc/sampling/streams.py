@@ -25,6 +25,6 @@ class Stream(NamedTuple):
         return Stream(self.seed, (*self.address, *steps))
 
     def generator(self) -> np.random.Generator:
-        # SFC64 is NumPy's fastest generator, and normal draws dominate high-dimensional studies.
+        # SFC64 is NumPy's fastest generator, and draws dominate high-dimensional studies.
         sequence = np.random.SeedSequence(self.seed, spawn_key=self.address)
         return np.random.Generator(np.random.SFC64(sequence))

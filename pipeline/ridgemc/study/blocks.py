@@ -18,6 +18,7 @@ class Block:
         self._outputs = measure.outputs
         if atoms := problem.tabled:
             self.table = atoms.features(self.evaluator)
+            self._outputs = atoms.weighed_outputs(self.table)
             reference = Reference(atoms.weigh(self.table, np.ones((1, atoms.count)))[0])
         else:
             reference = reference_of(measure, x, problem.activation)
@@ -28,12 +29,13 @@ class Block:
         whole = reference.values if measure.bias is None else reference.values + measure.bias
         self._reference_squares = np.array([self._outputs.squared_norms(whole), error**2])
 
-    def squared_errors(self, values: Array) -> Array:
-        """For the values (widths, M, m) of networks without their bias: (widths, M)."""
-        return self._outputs.squared_norms(values - self._reference)
-
-    def tally(
+    def measured(
         self, values: Array, weight_norms: Array | float, signed: Array | None = None
-    ) -> Tally:
+    ) -> tuple[Array, Tally]:
+        """The squared errors and the tally of networks with these values (widths, M, m).
+
+        Like the reference's, the values leave out the measure's bias.
+        """
+        squares = self._outputs.squared_norms(values - self._reference)
         largest = 0.0 if signed is None else self._outputs.squared_norms(signed).max(axis=1)
-        return Tally.of(self.squared_errors(values), self._reference_squares, largest, weight_norms)
+        return squares, Tally.of(squares, self._reference_squares, largest, weight_norms)

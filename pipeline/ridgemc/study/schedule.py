@@ -51,7 +51,8 @@ class Costs:
             reference = measure.estimate_draws * (facts.draw_seconds / rows + pair)
         else:
             reference = facts.reference_seconds
-        self.block = rows * (reference + 5e-9 * problem.inputs.dim)  # making one block
+        projecting = (problem.projection is not None) * dim * MULTIPLICATION_SECONDS
+        self.block = rows * (reference + (5e-9 + projecting) * problem.inputs.dim)  # making one
         self.shared = 0.0  # once for a job
         self.trial = 0.0  # for one trial, apart from its blocks
         self.bytes = 8 * rows * 3 * problem.inputs.dim + 4 * sums_bytes(problem) * len(widths)
@@ -136,7 +137,8 @@ class Schedule:
         costs, count, widths = self.costs, len(self.batch.trials), len(self.batch.widths)
         blocks = len(self._blocks) if self._is_whole else 1
         # Enough trials to fill a task, and to repay the reference values that they share.
-        worthwhile = max(pace.task_seconds, 8 * (costs.shared + blocks * costs.block))
+        shared = costs.shared + blocks * costs.block
+        worthwhile = max(pace.task_seconds, 8 * shared, min(64 * shared, 8 * pace.task_seconds))
         trials = int(worthwhile / (costs.trial + blocks * costs.unit))
         trials = min(trials, pace.most_parts if self._is_whole else _JOB_CELLS // widths)
         is_resumed = self.batch.first_block > 0  # its trials share one unfinished tally

@@ -17,6 +17,8 @@ from ridgemc.study.blocks import Block
 from ridgemc.study.problem import Problem
 from ridgemc.study.tally import Tally
 
+_CACHED_VALUES = 2**16
+
 
 @dataclass(frozen=True)
 class Sums:
@@ -58,21 +60,23 @@ def joined(pieces: Iterable[Sums], widths: Sequence[int], stop: int) -> Sums:
     return Sums([cut for each in kept for cut in each.cuts], terms, norms)
 
 
-def values(problem: Problem, block: Block, sums: Sums) -> Array:
-    """The networks' values from the sums over a whole trial: (widths, M, m)."""
-    widths = np.array(sums.cuts)
+def measured(problem: Problem, block: Block, sums: Sums) -> tuple[Array, Tally]:
+    """From the sums over a whole trial, the squared errors (widths, M) and their tally."""
+    step = max(1, _CACHED_VALUES // (len(block.evaluator.x) * problem.measure.outputs.dim))
+    if len(sums.cuts) > step:
+        parts = [
+            measured(problem, block, sums[i : i + step]) for i in range(0, len(sums.cuts), step)
+        ]
+        numbers = np.concatenate([tally.numbers for _, tally in parts])
+        return np.concatenate([squares for squares, _ in parts]), Tally(numbers)
+    measure, widths = problem.measure, np.array(sums.cuts)
     if atoms := problem.tabled:
-        return atoms.weigh(block.table, sums.terms * atoms.gains / widths[:, None])
-    return np.asarray(sums.terms / widths[:, None, None])
-
-
-def tally(problem: Problem, block: Block, sums: Sums) -> Tally:
-    measure, networks = problem.measure, values(problem, block, sums)
-    norms = measure.total_variation if measure.law == "polar" else sums.norms / sums.cuts
-    if problem.signs:
-        plain, signed = np.split(networks, 2, axis=2)
-        return block.tally(plain, norms, signed)
-    return block.tally(networks, norms)
+        values = atoms.weigh(block.table, sums.terms * atoms.gains / widths[:, None])
+    else:
+        values = sums.terms / widths[:, None, None]
+    norms = measure.total_variation if measure.law == "polar" else sums.norms / widths
+    plain, *signed = np.split(values, 2, axis=2) if problem.signs else (values,)
+    return block.measured(plain, norms, *signed)
 
 
 def _over_one_block(

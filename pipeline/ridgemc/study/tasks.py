@@ -44,14 +44,13 @@ def whole_job(
 def some_trials(
     problem: Problem, block: Block, trials: Sequence[int], widths: Sequence[int]
 ) -> list[Tally]:
-    whole = (sums.over(problem, block, trial, widths, range(widths[-1])) for trial in trials)
-    return [sums.tally(problem, block, each) for each in whole]
+    return [_measured(problem, block, (trial, None), widths)[1] for trial in trials]
 
 
 def one_trial(
     problem: Problem, block: Block, widths: Sequence[int], shards: list[sums.Sums]
 ) -> list[Tally]:
-    return [sums.tally(problem, block, sums.joined(shards, widths, widths[-1]))]
+    return [sums.measured(problem, block, sums.joined(shards, widths, widths[-1]))[1]]
 
 
 def one_block(parts: list[list[Tally]]) -> Outcome:
@@ -71,10 +70,9 @@ def measure_trials(
     for index in blocks:
         block, by_trial = Block(problem, index), []
         for number, trial in enumerate(trials):
-            values, tally = _measured(problem, block, trial, widths)
+            squares, tally = _measured(problem, block, trial, widths)
             by_trial.append(tally)
             if problem.searches:
-                squares = block.squared_errors(values[..., : problem.measure.outputs.dim])
                 found = Worst.of(squares, index * problem.block_rows + np.arange(squares.shape[1]))
                 worst[number] = found if (so_far := worst[number]) is None else so_far + found
         tallies.append(Tally.stack(by_trial))
@@ -112,7 +110,7 @@ def _measured(
     number, fitted = trial
     if fitted is None:
         whole = sums.over(problem, block, number, widths, range(widths[-1]))
-        return sums.values(problem, block, whole), sums.tally(problem, block, whole)
+        return sums.measured(problem, block, whole)
     values = np.array([block.evaluator.values(neurons) + bias for neurons, bias in fitted])
     norms = np.array([problem.measure.outputs.norms(v).sum() for v in fitted.weights])
-    return values, block.tally(values, norms)
+    return block.measured(values, norms)
