@@ -1,0 +1,29 @@
+"""Timing on a machine that may be noisy."""
+
+import time
+
+
+def best_seconds(contenders, rounds=5):
+    """Each contender's best time. They take turns, so that a slow spell hits all of them."""
+    best = dict.fromkeys(contenders, float("inf"))
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            time.sleep(0.15)  # the previous library's threads keep spinning for a while
+            started = time.perf_counter()
+            while True:  # short work is repeated, as the first call after a pause runs cold
+                begun = time.perf_counter()
+                work()
+                best[name] = min(best[name], time.perf_counter() - begun)
+                if time.perf_counter() > started + 0.1:
+                    break
+    return best
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*titles):
+    print()
+    print_row(*titles)
+    print("|---" + "|--:" * (len(titles) - 1) + "|")
