@@ -34,6 +34,8 @@ def compiled(function: Callable[..., None], signature: tuple[Any, ...], variant:
         # There may be nowhere to write: a read-only install with a read-only or full home.
         with suppress(RuntimeError, OSError):
             kernel.enable_caching()
+            # Numba's own key hashes the closure, whose intrinsics get a new id in each process.
+            kernel._cache._index_key = lambda types, codegen: (types, codegen.magic_tuple())
             # Processes that fill one cold cache together can corrupt it.
             with FileLock(Path(kernel.stats.cache_path) / "kernels.lock"):
                 kernel.compile(signature)
