@@ -38,7 +38,7 @@ def watched(scale):
         if 900 <= len(a) < 1024 and HERE.exists():
             with (HERE / "calls").open("a") as calls:
                 calls.write(f"{values.mean()}\\n")
-            made = len((HERE / "calls").read_text().split())
+            made = (HERE / "calls").read_bytes().count(10)
             if (HERE / "fail").exists() and made > int((HERE / "fail").read_text()):
                 raise ZeroDivisionError("planted")
             if (HERE / "hang").exists() and made > int((HERE / "hang").read_text()):
@@ -95,7 +95,9 @@ class Watched:
         return results.arrays["weight_norm"][results.finished()]
 
     def assert_none_repeated(self, finished):
-        assert not np.isclose(self.calls()[:, None], finished, rtol=1e-13, atol=0).any()
+        ends = np.sort(np.append(finished, np.inf))
+        calls = self.calls()
+        assert not (ends[np.searchsorted(ends, calls * (1 - 1e-14))] < calls * (1 + 1e-14)).any()
 
     def command(self, *options):
         return (*RIDGEMC, "run", self.workflow, "--store", self.store, *options)

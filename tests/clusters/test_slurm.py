@@ -48,7 +48,7 @@ PROFILE = 'kind = "slurm"\ncores = 1\nmemory = "2GiB"\ninterface = "lo"\n'
 
 
 @pytest.fixture(scope="module")
-def slurm():
+def daemons():
     require_namespaces("ip", "ss", "munged", "slurmctld", "slurmd", "sbatch")
     with (
         tempfile.TemporaryDirectory() as folder,  # a short path, as a socket needs
@@ -66,6 +66,13 @@ def slurm():
             yield network
 
 
+@pytest.fixture
+def slurm(daemons):
+    yield daemons
+    daemons.do("scancel", "--partition=main")
+    wait_until(lambda: not queue(daemons), step=0.5)
+
+
 def profile_for(study, text, walltime="00:10:00"):
     (study.folder / "slurm.toml").write_text(f'{PROFILE}walltime = "{walltime}"\n{text}')
     return study.folder / "slurm.toml"
@@ -76,11 +83,14 @@ def queue(slurm):
 
 
 def submit(slurm, study, profile):
+    """The driver's job id and log, and the folder of its workers' logs."""
     printed = slurm.do(
         *RIDGEMC, "submit", study.workflow, "--store", study.store, "--cluster", profile
     )
     found = re.match(r"Submitted job (\d+)\nIts log will be (.*)\n", printed)
-    return found[1], Path(found[2])
+    log = Path(found[2])
+    named = wait_until(lambda: log.exists() and re.search("logs are in (.*)\n", log.read_text()))
+    return found[1], log, Path(named[1])
 
 
 def test_submit_finishes_a_study_over_tls(slurm, tmp_path, monkeypatch):
@@ -88,11 +98,11 @@ def test_submit_finishes_a_study_over_tls(slurm, tmp_path, monkeypatch):
     monkeypatch.chdir(study.folder)
     expected = study.undisturbed()
     study.control(pause=0.03)
-    _, log = submit(slurm, study, profile_for(study, "jobs = 2"))
-    logs = [log.with_name(f"worker{number}.log") for number in (1, 2)]
+    _, log, folder = submit(slurm, study, profile_for(study, "jobs = 2"))
+    logs = [folder / f"worker{number}.log" for number in (1, 2)]
     wait_until(lambda: all(each.exists() and "Registered to" in each.read_text() for each in logs))
 
-    [keys] = log.parent.glob("keys-*")
+    [keys] = folder.glob("keys-*")
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (keys, *keys.iterdir())]
     assert modes == [0o700, 0o600, 0o600, 0o600]
     for each in logs:
@@ -109,16 +119,17 @@ def test_submit_finishes_a_study_over_tls(slurm, tmp_path, monkeypatch):
 
 
 def test_jobs_are_replaced_when_cancelled_and_before_their_wall_time(slurm, study):
+    study.resize(trials=1, count=800 * 8192)
     expected = study.undisturbed()
-    study.control(hang=400)
-    _, log = submit(slurm, study, profile_for(study, "max_jobs = 3", walltime="00:01:00"))
-    wait_until(lambda: len(study.calls()) > 400)
+    study.control(pause=0.15)
+    *_, folder = submit(slurm, study, profile_for(study, "max_jobs = 3", walltime="00:01:00"))
+    wait_until(lambda: len(study.calls()) > 10)
     assert sorted(queue(slurm)) == ["ridgemc-driver", "ridgemc-worker1"]  # so little is worth one
     slurm.do("scancel", "--name=ridgemc-worker1")
     wait_until(lambda: "ridgemc-worker3" in queue(slurm), seconds=150, step=0.5)
-    assert "worker-lifetime-reached" in log.with_name("worker2.log").read_text()
-    assert not any("TIME LIMIT" in each.read_text() for each in log.parent.glob("slurm-*.out"))
-    study.control()
+    assert "worker-lifetime-reached" in (folder / "worker2.log").read_text()
+    assert not any("TIME LIMIT" in each.read_text() for each in folder.glob("slurm-*.out"))
+    (study.folder / "pause").unlink()
     wait_until(lambda: not queue(slurm), step=0.5)
     assert_same_bits(ridgemc.open(study.store), expected)
 
@@ -126,12 +137,12 @@ def test_jobs_are_replaced_when_cancelled_and_before_their_wall_time(slurm, stud
 def test_a_cancelled_driver_takes_its_workers_along_and_resumes(slurm, study):
     expected = study.undisturbed()
     study.control(hang=600)
-    job, log = submit(slurm, study, profile_for(study, "jobs = 1"))
+    job, log, folder = submit(slurm, study, profile_for(study, "jobs = 1"))
     wait_until(lambda: len(study.finished()))
     slurm.do("scancel", job)
     wait_until(lambda: not queue(slurm), step=0.5)
     assert "the same command resumes" in log.read_text()
-    assert not list(log.parent.glob("keys-*"))
+    assert not list(folder.glob("keys-*"))
     study.assert_resumes(expected)
 
 

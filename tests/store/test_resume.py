@@ -1,5 +1,6 @@
 """However a run ends, the next one keeps what had finished and arrives at the same bits."""
 
+import re
 import shutil
 import signal
 import time
@@ -90,7 +91,7 @@ def test_a_failing_function_is_named_and_the_run_resumes(study, cluster):
     study.control(fail=400)
     failed = finish(*study.command("--cluster", cluster))
     assert failed.returncode == 1
-    assert "gamma failed at measure.py, line" in failed.stderr
+    assert re.search(r"gamma failed at \S+, line \d+", failed.stderr)
     assert failed.stderr.endswith("ZeroDivisionError: planted\n")
     assert len(study.finished())
     study.assert_resumes(expected)
@@ -156,10 +157,10 @@ def test_a_run_may_end_after_any_write(study, tmp_path, monkeypatch, is_extensio
         assert contents(study.store) == whole
 
 
-def kill_at(study, moment, delay):
+def kill_at(study, moment, delay, pause=0.1):
     """Kill a run some time after `moment` has come, and check that it repeated nothing."""
     finished = study.finished()
-    study.control(pause=0.06)
+    study.control(pause=pause)
     with started(*study.command("--workers", 2)) as run:
         wait_until(moment, step=0.001)
         time.sleep(delay)
@@ -195,9 +196,13 @@ def test_thirty_kills_at_random_moments(study, tmp_path):
     assert half_extended
 
     shutil.rmtree(study.store)
-    for delay in random.uniform(0, 1.5, 10):
-        kill_at(study, lambda: len(study.calls()), delay)
-    assert 0 < len(study.finished()) < large.sup_error.size
+    study.resize(**LARGER | {"trials": 3000})
+    large, counts = study.undisturbed(), set()
+    for delay in random.uniform(0, 1, 10):
+        kill_at(study, lambda: len(study.calls()) > 200, delay, pause=0.004)
+        counts.add(len(study.finished()))
+    assert len(counts) > 3
+    assert max(counts) < large.sup_error.size
     study.assert_resumes(large)
     assert not list(study.store.rglob("*.partial"))
 

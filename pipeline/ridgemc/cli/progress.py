@@ -16,6 +16,7 @@ def reporter() -> Iterator[Callable[[float], None]]:
     log = logging.getLogger("ridgemc")
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
+    logging.getLogger("distributed.client").disabled = True  # tracebacks of what we report
     if not sys.stderr.isatty():
         yield _LogLines()
         return

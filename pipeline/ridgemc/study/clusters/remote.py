@@ -146,15 +146,16 @@ class _Shared(TaskRef):
 
 
 async def _fetch(future: distributed.Future[Any]) -> Any:
-    try:
-        # Shielded, because a client's gathers share one request, which must not be cancelled.
-        return await asyncio.shield(future)
-    except distributed.KilledWorker as error:
-        raise RunError(
-            f"{error.allowed_failures + 1} workers died on one task; do they lack memory?"
-        ) from error
-    except CancelledError as error:
-        raise RunError("the scheduler was lost, or has cancelled the work") from error
+    # Shielded, because a client's fetches share one request, which must not be cancelled.
+    [outcome] = await asyncio.shield(asyncio.gather(future, return_exceptions=True))
+    if isinstance(outcome, distributed.KilledWorker):
+        deaths = outcome.allowed_failures + 1
+        raise RunError(f"{deaths} workers died on one task; do they lack memory?") from outcome
+    if isinstance(outcome, CancelledError | asyncio.CancelledError):
+        raise RunError("the scheduler was lost, or has cancelled the work") from outcome
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome
 
 
 def _unpickled(*pieces: bytes) -> Any:
