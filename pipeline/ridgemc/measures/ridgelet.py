@@ -65,7 +65,7 @@ class Ridgelet(Measure):
         self._cumulative = np.cumsum(self._weights) / self._weights.sum()
         self._gamma_shape = 2 - alpha / 2
         mixture = math.gamma(self._gamma_shape) * 2 ** (-alpha / 2) * float(self._weights.sum())
-        self._variation = _offsets().mass * mixture
+        self._variation = 2 * _offsets().mass * mixture
 
     @property
     def moments(self) -> Moments:
@@ -75,14 +75,18 @@ class Ridgelet(Measure):
         return Moments.polar(self._variation, float(squares.sum() + bias_square))
 
     def draw(self, source: Source) -> Neurons:
-        offset, scale = source.uniforms(2).T
+        # Γ is symmetric in (a, c), and so is an even activation. Drawing z ≥ 0 and then a sign for
+        # the whole neuron lets a net spend all its evenness on the half that matters.
+        z = _offsets().quantiles(source.uniforms(1)[:, 0])
+        leading = source.normals(min(2, self.inputs.dim))  # they matter more than s and t do
+        a = self._stds[np.searchsorted(self._cumulative[:-1], source.uniforms(1)[:, 0])]
         t = source.gammas(self._gamma_shape)
-        a = source.normals(self.inputs.dim)
-        z = _offsets().quantiles(offset)
-        a *= self._stds[np.searchsorted(self._cumulative[:-1], scale)]
-        a *= (t**-0.5)[:, None]
-        u = 1 + np.einsum("nj,nj,j->n", a, a, self._sigma)
-        return Neurons(a, z * np.sqrt(u), np.copysign(self._variation, _FILTER(z))[:, None])
+        a[:, :2] *= leading
+        a[:, 2:] *= source.normals(self.inputs.dim - leading.shape[1])
+        signs = np.where(source.uniforms(1)[:, 0] < 0.5, -1, 1)
+        c = signs * z * np.sqrt(1 + np.square(a) @ self._sigma / t)
+        a *= (signs / np.sqrt(t))[:, None]
+        return Neurons(a, c, np.copysign(self._variation, _FILTER(z))[:, None])
 
     def check(self, activation: Activation) -> None:
         _constant(activation, self._alpha)
@@ -102,8 +106,8 @@ class Ridgelet(Measure):
 
 @cache
 def _offsets() -> Tabulated:
-    """The law of z = c / √u."""
-    return Tabulated(_FILTER, -10, 10)
+    """The law of z = |c| / √u."""
+    return Tabulated(_FILTER, 0, 10)
 
 
 def _scale_rule(log_q: Array, log_sigma: Array, alpha: float) -> tuple[Array, Array]:
