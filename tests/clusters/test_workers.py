@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import sys
+import threading
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -91,6 +93,35 @@ def test_local_listens_on_loopback_only_and_changes_no_setting(study, capfd):
     assert listening(psutil.Process()) == others
     assert settings() == before
     assert capfd.readouterr() == ("", "")
+
+
+class Caching:
+    """A reference that gains something unpicklable where it is called on a whole block."""
+
+    def __call__(self, x):
+        if len(x) > 100:
+            self.lock = threading.Lock()
+        return x[:, 0]
+
+
+def test_values_that_change_in_use_still_reach_a_late_worker():
+    measure = ridgemc.Density(ridgemc.Gaussian(2), lambda a, c: 1 + c, reference=Caching())
+    table = {"trials": 1, "widths": [4096], "activation": "relu"}
+    workflow = ridgemc.Workflow(measure=measure, inputs={"kind": "box", "count": 2e6}, **table)
+    with cluster_in_this_process(1) as client:
+        deadline = time.monotonic() + 60
+
+        def add_a_worker(share):
+            assert time.monotonic() < deadline, "the cluster hangs"
+            if share and len(client.cluster.workers) == 1:
+                client.cluster.scale(2)
+                client.wait_for_workers(2)
+
+        results = ridgemc.run(workflow, cluster=client, progress=add_a_worker)
+        assert all(each.state.executed_count for each in client.cluster.workers.values())
+        assert_same_bits(results, ridgemc.run(workflow))
+        with pytest.raises(ridgemc.RunError, match=r"cannot be sent to workers: .*lock"):
+            ridgemc.run(workflow, cluster=client)
 
 
 class Gauge(SchedulerPlugin):

@@ -55,7 +55,9 @@ def gate() -> Callable[..., Any]:
             )
         if pickled is None:
             return None
-        task = pickle.loads(pickled)
-        return task(dict(zip(sorted(task.dependencies), values, strict=True)))
+        from ridgemc.study.clusters.parcel import Parcel, opened
+
+        task, given = pickle.loads(pickled), map(opened, values)
+        return Parcel.of(task(dict(zip(sorted(task.dependencies), given, strict=True))))
 
     return run

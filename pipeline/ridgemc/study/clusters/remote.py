@@ -18,6 +18,7 @@ import distributed
 from dask.task_spec import Task, TaskRef
 
 from ridgemc.errors import RunError
+from ridgemc.networks import gpu
 from ridgemc.study.clusters.gate import gate
 from ridgemc.study.graphs import Graph
 
@@ -70,7 +71,13 @@ class OnCluster:
 
     def share(self, value: object) -> Any:
         """Scattered data dies with its workers, but the scheduler can run these tasks again."""
-        pickled, token = cloudpickle.dumps(value), uuid.uuid4().hex
+        try:
+            pickled, token = cloudpickle.dumps(value), uuid.uuid4().hex
+        except (TypeError, pickle.PicklingError) as error:
+            raise RunError(
+                f"your measure or activation cannot be sent to workers: {error}; "
+                "remove that object from it, or run on threads"
+            ) from error
         pieces = [
             self._client.submit(
                 bytes, pickled[start : start + _PIECE_BYTES], key=f"piece-{token}-{start}"
@@ -116,6 +123,7 @@ class OnCluster:
         for address, answer in answers.items():
             if isinstance(answer, Exception) and not isinstance(answer, OSError):  # else it left
                 raise RunError(f"{address}: {answer}")
+        await client.run(_take_card, workers=workers, on_error="ignore")
 
     def _require_scheduler(self) -> None:
         if self._client.status != "running":
@@ -155,7 +163,13 @@ async def _fetch(future: distributed.Future[Any]) -> Any:
         raise RunError("the scheduler was lost, or has cancelled the work") from outcome
     if isinstance(outcome, BaseException):
         raise outcome
-    return outcome
+    return outcome.value
+
+
+def _take_card(dask_worker: distributed.Worker) -> None:
+    """Dask numbers the workers that start together, and keeps the number through a restart."""
+    number = str(dask_worker.name).rpartition("-")[2]
+    gpu.first_card = int(number) if number.isdecimal() else 0
 
 
 def _unpickled(*pieces: bytes) -> Any:

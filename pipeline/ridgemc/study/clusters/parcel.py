@@ -1,0 +1,35 @@
+"""A task's result, pickled before any other task can touch it.
+
+Dask pickles a value for another worker on a thread of its own, while tasks that use the value fill
+its caches. If that fails, the cluster waits for ever.
+"""
+
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from ridgemc.arrays import Array
+
+
+class Parcel:
+    """The pickle shares the memory of the value's arrays, which tasks never change."""
+
+    def __init__(self, pickled: bytes, buffers: Sequence[Array]) -> None:
+        self._parts = pickled, buffers
+        self.value = pickle.loads(pickled, buffers=buffers)
+
+    @classmethod
+    def of(cls, value: object) -> "Parcel":
+        buffers: list[pickle.PickleBuffer] = []
+        pickled = cloudpickle.dumps(value, 5, buffers.append)
+        return cls(pickled, [np.frombuffer(each.raw(), np.uint8) for each in buffers])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, self._parts
+
+
+def opened(dependency: Any) -> Any:
+    return dependency.value if isinstance(dependency, Parcel) else dependency
