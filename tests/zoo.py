@@ -8,11 +8,7 @@ from scipy.special import ndtri
 
 import plain
 import ridgemc
-from ridgemc.measures.convolution import Convolution
-from ridgemc.measures.dirichlet import Dirichlet
-from ridgemc.measures.fourier import Fourier
-from ridgemc.measures.hinge import Hinge
-from ridgemc.measures.ridgelet import Ridgelet
+from ridgemc.measures import Convolution, Dirichlet, Fourier, Hinge, Ridgelet
 
 BOX = {"kind": "box", "count": 5, "decay": 0.5}
 SINE = {"kind": "sine", "count": 5, "modes": 3, "radius": 20}

@@ -143,7 +143,7 @@ def test_plot_compares_stores(command, folder, options, drawn):
         ("report a.zarr --html a.zarr", "is a folder"),
         ("report a.zarr --case inputs_radius", "KEY=VALUE"),
         ("report a.zarr --case radius=1", "did you mean 'inputs_radius'"),
-        ("report a.zarr --case inputs_radius=3", "no value '3'"),
+        ("report a.zarr --case inputs_radius=3", "no inputs_radius 3; it has [1.0, 2.0]"),
         ("plot a.zarr -o out.jpg", ".png, .svg or .pdf"),
         ("plot b.zarr -o out.png --color sampler", "nothing is swept"),
     ],

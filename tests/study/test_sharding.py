@@ -1,5 +1,7 @@
 """However the work is cut and wherever it runs, the stored bits are the same."""
 
+import importlib
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -117,3 +119,9 @@ def test_sharded_errors_are_those_of_plain_numpy(name, tmp_path):
         tolerance = 1000 * np.finfo(workflow.cases[()].precision).eps * scale
         assert abs(sup - results.sup_error.sel(width=width)) <= tolerance
         assert abs(l2 - results.l2_error.sel(width=width)) <= tolerance
+
+
+def test_worker_processes_start_at_different_cards(processes):
+    ridgemc.run(zoo.workflow("gaussian"), cluster=processes)
+    cards = processes.run(lambda: importlib.import_module("ridgemc.networks.gpu").first_card)
+    assert sorted(cards.values()) == [0, 1]

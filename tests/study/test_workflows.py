@@ -8,6 +8,9 @@ import pytest
 import plain
 import ridgemc
 import zoo
+from ridgemc.store.records import Records
+from ridgemc.study import planning
+from ridgemc.study.study import Study
 
 CLEAN = """\
 trials = 2
@@ -180,3 +183,13 @@ def test_the_plan_grows_with_the_study(tmp_path):
     assert large.tasks > 1000 * small.tasks
     assert large.seconds > 10**6 * small.seconds
     assert large.bytes_per_task < 2**28
+
+
+@pytest.mark.parametrize(("gibibytes", "cards", "workers"), [(999, 0, 64), (8, 0, 3), (999, 4, 4)])
+def test_default_workers_fit_the_memory_and_the_cards(monkeypatch, gibibytes, cards, workers):
+    monkeypatch.setattr(planning, "core_count", lambda: 64)
+    monkeypatch.setattr(planning, "card_count", lambda: cards)
+    monkeypatch.setattr(planning, "_memory_limit", lambda: gibibytes << 30)
+    keys = {"method": "refit", "widths": [8192], "device": "cuda" if cards else "cpu"}
+    study = Study(zoo.workflow("gaussian", **keys), None, Records(None))
+    assert planning.suited_workers(study) == workers

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ridgemc.cli.options import StoreArgument
+from ridgemc.cli.options import StoreArgument, case_values, check_output
 from ridgemc.errors import InputError
 
 
@@ -34,11 +34,13 @@ def export(
     """
     from ridgemc.study import export
 
+    check_output(output)
+    check_output(inputs)
     chosen = {}
-    for setting in case or []:
-        key, equals, chosen[key] = setting.partition("=")
-        if not equals:
-            raise InputError(f"--case {setting}: write KEY=VALUE, such as measure_dim=100")
+    for key, values in case_values(case).items():
+        if len(values) > 1:
+            raise InputError(f"--case {key}: one network is exported at a time; give one value")
+        chosen[key] = values[0]
     network = export.export(
         store, width, trial=trial, case=chosen, workflow=workflow, output=output, inputs=inputs
     )

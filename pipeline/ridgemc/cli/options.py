@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from ridgemc.errors import InputError
+from ridgemc.labels import dimension_name
+
 WorkflowFile = Annotated[Path, typer.Argument(help="A workflow file (TOML).", show_default=False)]
 StoreArgument = Annotated[str, typer.Argument(help="A store of results.", show_default=False)]
 StoreOption = Annotated[
@@ -18,3 +21,21 @@ Workers = Annotated[
 
 def store_for(workflow: Path, store: str | None) -> str:
     return store or f"{workflow.stem}.zarr"
+
+
+def case_values(cases: list[str] | None) -> dict[str, list[str]]:
+    """What the `--case` options ask of each dimension."""
+    wanted: dict[str, list[str]] = {}
+    for case in cases or []:
+        key, equals, text = case.partition("=")
+        if not equals:
+            raise InputError(f"--case {case}: write KEY=VALUE, such as measure_dim=100")
+        wanted.setdefault(dimension_name(key), []).append(text)
+    return wanted
+
+
+def check_output(path: Path | None) -> None:
+    if path is not None and path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if path is not None and not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")

@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
-from ridgemc.cli.stores import Cases, Stores, check_output, open_stores
+from ridgemc.cli.options import check_output
+from ridgemc.cli.stores import Cases, Stores, open_stores
 from ridgemc.errors import InputError
+from ridgemc.labels import dimension_name
 
 
 def plot(
@@ -44,7 +46,7 @@ def plot(
         raise InputError(f"{output}: a figure's name must end in .png, .svg or .pdf")
     check_output(output)
     studies = open_stores(stores, cases)
-    color = color and color.replace(".", "_")
+    color = color and dimension_name(color)
     if local_rates:
         figure = figures.plot_local_rates(studies, metric, color=color)
     else:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ridgemc.cli.stores import Cases, Stores, check_output, open_stores
+from ridgemc.cli.options import check_output
+from ridgemc.cli.stores import Cases, Stores, open_stores
 from ridgemc.errors import InputError, located
 
 

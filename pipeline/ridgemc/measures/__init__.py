@@ -3,15 +3,24 @@
 from ridgemc.measures.algebra import SumSpec
 from ridgemc.measures.atoms import AtomsSpec
 from ridgemc.measures.base import KINDS, Measure, MeasureSpec
-from ridgemc.measures.convolution import ConvolutionSpec
-from ridgemc.measures.dirichlet import DirichletSpec
+from ridgemc.measures.convolution import Convolution, ConvolutionSpec
+from ridgemc.measures.dirichlet import Dirichlet, DirichletSpec
 from ridgemc.measures.factory import FactorySpec
-from ridgemc.measures.fourier import FourierSpec
+from ridgemc.measures.fourier import Fourier, FourierSpec
 from ridgemc.measures.gaussian import GaussianSpec
-from ridgemc.measures.hinge import HingeSpec
-from ridgemc.measures.ridgelet import RidgeletSpec
+from ridgemc.measures.hinge import Hinge, HingeSpec
+from ridgemc.measures.ridgelet import Ridgelet, RidgeletSpec
 
-__all__ = ["KINDS", "Measure", "MeasureSpec"]
+__all__ = [
+    "KINDS",
+    "Convolution",
+    "Dirichlet",
+    "Fourier",
+    "Hinge",
+    "Measure",
+    "MeasureSpec",
+    "Ridgelet",
+]
 
 KINDS.update(
     gaussian=GaussianSpec,

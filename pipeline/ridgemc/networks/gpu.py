@@ -15,6 +15,7 @@ from ridgemc.networks.activations import Activation
 from ridgemc.networks.cores import SharedSetting
 from ridgemc.networks.tiles import OnNumPy
 
+first_card = 0  # of this process; worker processes that share a machine are given different ones
 _turns = count()
 _thread = threading.local()
 
@@ -30,9 +31,9 @@ def card_count() -> int:
 
 def card() -> str:
     """This thread's card. Threads take the visible cards in turn."""
-    if not hasattr(_thread, "card"):
-        _thread.card = f"cuda:{next(_turns) % card_count()}"
-    return str(_thread.card)
+    if not hasattr(_thread, "turn"):
+        _thread.turn = next(_turns)
+    return f"cuda:{(first_card + _thread.turn) % card_count()}"
 
 
 @SharedSetting

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -16,6 +15,7 @@ from ridgemc.arrays import Array
 from ridgemc.disk import write_npz
 from ridgemc.errors import InputError, RunError, located, suggestion
 from ridgemc.folder import Folder
+from ridgemc.labels import dimension_name, position
 from ridgemc.measures.atoms import AtomsSpec
 from ridgemc.measures.estimates import reference_of
 from ridgemc.measures.sequence import MAX_HELD_WEIGHTS
@@ -31,7 +31,7 @@ from ridgemc.study import extension
 from ridgemc.study.build import Builder
 from ridgemc.study.engines import on_threads
 from ridgemc.study.graphs import Graph
-from ridgemc.study.keys import dimension_name, flattened
+from ridgemc.study.keys import flattened
 from ridgemc.study.ledger import greedy_choices
 from ridgemc.study.problem import Problem
 from ridgemc.study.schedule import trials_are_equal
@@ -63,8 +63,8 @@ def export(
         index = _case_index(header, case or {})
         cell = (
             *index,
-            _position("trial", trial, range(header.trials)),
-            _position("width", width, header.widths),
+            position("trial", trial, range(header.trials)),
+            position("width", width, header.widths),
         )
         if not (results.finished()[cell] and results.described()[index]):
             raise InputError("this network's error is missing or damaged; run the workflow again")
@@ -121,21 +121,8 @@ def _case_index(header: Header, case: Mapping[str, Any]) -> CaseIndex:
         if dim not in asked and len(values) > 1:
             raise InputError(f"{dim} is swept; name one of {values!r:.200} with --case {dim}=VALUE")
     return tuple(
-        _position(dim, asked.get(dim, values[0]), values) for dim, values in header.swept.items()
+        position(dim, asked.get(dim, values[0]), values) for dim, values in header.swept.items()
     )
-
-
-def _position(name: str, value: Any, values: Sequence[Any]) -> int:
-    """Text, as the command line gives it, matches the value that it spells."""
-    spelled = value
-    if isinstance(value, str) and value not in values:
-        try:
-            spelled = json.loads(value.lower())
-        except ValueError:
-            spelled = value.lower()
-    if spelled not in values:
-        raise InputError(f"the store has no {name} {value}; it has {values!r:.200}")
-    return values.index(spelled)
 
 
 def _drawn_again(case: Prepared, records: Records, trial: int, width: int) -> Network:

@@ -55,7 +55,3 @@ def normalised(key: str) -> str:
     folded = [fold_case(step) for step in steps]
     own = folded.index("params") + 1 if "params" in folded else len(steps)
     return ".".join(folded[:own] + steps[own:])
-
-
-def dimension_name(key: str) -> str:
-    return key.replace(".", "_")

@@ -1,4 +1,4 @@
-"""What a study will cost, and the refusal of one that cannot fit in memory."""
+"""What a study will cost, and how much of it this machine can take at once."""
 
 from __future__ import annotations
 
@@ -49,21 +49,24 @@ def plan(workflow: Workflow | str | PathLike[str], *, workers: int | None = None
     )
 
 
-def check_memory(study: Study) -> None:
+def suited_workers(study: Study) -> int:
+    """One to a core or to a card, as far as memory allows. Refuses a study that allows none."""
+    workers = core_count()
     for case in study.cases:
         if case.problem.device == "cuda":
             with located(f"{case.name}: device"):
-                card_count()
+                workers = min(workers, card_count())
         needed = max(each.costs.bytes for each in _schedules(case, study.workflow))
-        if needed > _SURELY_FITS and needed > (available := _memory_limit()):
-            problem = case.problem
-            culprit = (
-                "fit.pool" if problem.fitting and problem.fitting.is_greedy else "the largest width"
-            )
-            raise InputError(
-                f"{case.name}: one task needs {needed / 2**30:.1f} GiB, and this machine allows "
-                f"{available / 2**30:.1f} GiB; lower {culprit} or the dimension"
-            )
+        if needed > _SURELY_FITS:
+            if needed > (available := _memory_limit()):
+                fitting = case.problem.fitting
+                culprit = "fit.pool" if fitting and fitting.is_greedy else "the largest width"
+                raise InputError(
+                    f"{case.name}: one task needs {needed / 2**30:.1f} GiB, and this machine "
+                    f"allows {available / 2**30:.1f} GiB; lower {culprit} or the dimension"
+                )
+            workers = min(workers, available // needed)
+    return workers
 
 
 def _schedules(case: Prepared, workflow: Workflow) -> list[Schedule]:

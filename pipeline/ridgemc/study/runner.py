@@ -18,7 +18,7 @@ from ridgemc.study.engines import Engine
 from ridgemc.study.extension import DifferentStudy
 from ridgemc.study.graphs import Graph
 from ridgemc.study.ledger import Ledger, open_ledgers
-from ridgemc.study.planning import check_memory
+from ridgemc.study.planning import suited_workers
 from ridgemc.study.schedule import Job, Pace
 from ridgemc.study.study import Study
 from ridgemc.study.tasks import Outcome
@@ -50,14 +50,13 @@ def run(
     choice = choose(cluster, workers)
     with Writer(store) as writer, ExitStack() as started:
         study = study_for(workflow, writer)
-        if choice.is_here:
-            check_memory(study)
+        suited = suited_workers(study) if choice.is_here else 0
         results = writer.earlier.grown(study.header) if writer.earlier else Results(study.header)
         study.describe_cases(results)
         ledgers = open_ledgers(study.cases, results, writer.records)
         # Before the first write, so that a cluster that cannot be used leaves nothing behind.
         has_work = any(ledger.schedules for ledger in ledgers)
-        engine = started.enter_context(choice.engine) if has_work else None
+        engine = started.enter_context(choice.start(suited)) if has_work else None
         try:
             _begin(study, writer, results, ledgers)
             if engine:

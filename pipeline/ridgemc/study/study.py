@@ -12,6 +12,7 @@ from ridgemc import __version__
 from ridgemc.arrays import Array
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.folder import Folder
+from ridgemc.labels import dimension_name
 from ridgemc.networks.cores import serial_blas
 from ridgemc.store.layout import Header
 from ridgemc.store.records import Records
@@ -19,7 +20,6 @@ from ridgemc.store.results import CaseIndex, Results
 from ridgemc.study import extension
 from ridgemc.study.build import Builder
 from ridgemc.study.facts import Facts, examine
-from ridgemc.study.keys import dimension_name
 from ridgemc.study.problem import Problem
 from ridgemc.study.workflow import Point, Workflow
 

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from ridgemc.errors import InputError, located, suggestion
+from ridgemc.labels import dimension_name
 from ridgemc.measures.sequence import MAX_WIDTH
 from ridgemc.spec import Spec, Whole, fold_case, key_error, read_toml, validated
 from ridgemc.study import keys
@@ -145,9 +146,9 @@ def _checked_sweep(sweep: Mapping[str, Any]) -> dict[str, list[Any]]:
         with located(f"sweep.{typed}"):
             if key.partition(".")[0] in _Extent.model_fields:
                 raise InputError("cannot be swept, since it is a dimension already")
-            if keys.dimension_name(key) in map(keys.dimension_name, checked):
+            if dimension_name(key) in map(dimension_name, checked):
                 raise InputError("is swept twice")
-            if not key.replace(".", "_").isidentifier():
+            if not dimension_name(key).isidentifier():
                 raise InputError("is not the name of a key")
             checked[key] = _checked_values(values)
     return checked
