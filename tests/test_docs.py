@@ -1,0 +1,71 @@
+"""Follow each page of the manual in an empty folder, as its reader would.
+
+A block whose first line is a comment with a file's name becomes that file. Python blocks run in
+one namespace. A console block's commands run, and must print what the page shows, where `...`
+stands for anything. Blocks marked `sh` need a cluster or an installation, and other tests cover
+those.
+"""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import ridgemc
+from ridgemc import inputs, measures
+from ridgemc.store.layout import VARIABLES
+from ridgemc.study.case import Case, FitSpec
+from ridgemc.study.clusters import profiles
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_examples_run(page, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    namespace = {"__name__": "__main__"}
+    for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text("utf-8")):
+        if named := re.match(r"# (\w+\.\w+)\n", block):
+            Path(named[1]).write_text(block, "utf-8")
+        elif language == "python":
+            exec(compile(block, page.name, "exec"), namespace)
+        elif language == "console":
+            for line, shown in re.findall(r"(?m)^\$ ridgemc (.*)\n((?:(?!\$ ).*\n)*)", block):
+                printed = command(*shlex.split(line, comments=True)).stdout
+                matches = doctest.OutputChecker().check_output(shown or "...", printed, LOOSELY)
+                assert matches, f"ridgemc {line} printed:\n{printed}"
+        else:
+            assert language in ("sh", "text"), block
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def keys_of(*tables):
+    return {key for table in tables for key in table.model_fields}
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("workflows", keys_of(Case, FitSpec, *measures.KINDS.values(), *inputs.KINDS.values())),
+        ("workflows", measures.KINDS | inputs.KINDS),
+        ("clusters", keys_of(profiles.Batch, profiles.Scheduler, profiles.Local, profiles.Tls)),
+        ("store", VARIABLES),
+        ("first-study", ridgemc.__all__),
+    ],
+)
+def test_the_reference_is_complete(page, names):
+    text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+    assert not [name for name in names if not re.search(rf"`\[?{name}\b", text)]
