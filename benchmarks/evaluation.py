@@ -89,7 +89,7 @@ def contenders(shape, dtype, names):
             assert answer.dtype == dtype, name
             assert abs(answer - expected).max() < 1000 * np.finfo(dtype).eps * shape.width, name
         if calls:
-            times = best_seconds(calls, rounds=1)
+            times = best_seconds(calls, rounds=1 if len(calls) > 1 else 0)
             best[name] = calls[min(times, key=times.get)]
     return best
 
@@ -109,7 +109,7 @@ def main():
         print_header(dtype.__name__, "ridgemc", *names, "× best peer", "of the limit")
         ratios = []
         for shape in shapes:
-            seconds = best_seconds(contenders(shape, dtype, names))
+            seconds = best_seconds(contenders(shape, dtype, names), give_up=3)
             pairs, ours = shape.inputs * shape.width, seconds.pop("ridgemc")
             ratios.append(min(seconds.values()) / ours)
             columns = shape.outputs * (4 if shape.activation == "cexp" else 1 + shape.is_complex)

@@ -16,16 +16,17 @@ import psutil
 from distributed import Client, LocalCluster, Security
 
 import ridgemc
-from ridgemc.study.schedule import Pace
+from ridgemc.study.clusters.remote import OnCluster
+from ridgemc.study.schedule import LONGEST_TASK_SECONDS, Pace
+from timing import print_header, print_row
 
 ROWS = 8192  # inputs to a block
-TASK_SECONDS = Pace.of(total_seconds=1e9, threads=1, shortest_task=0).task_seconds
 WORKERS = 4
 
 
-def sleeping_study(tasks):
+def sleeping_study(tasks, task_seconds):
     """One trial, whose reference takes a whole task's time on each block of inputs."""
-    seconds = TASK_SECONDS / ROWS
+    seconds = task_seconds / ROWS
 
     def reference(x):
         time.sleep(seconds * len(x))
@@ -38,7 +39,7 @@ def sleeping_study(tasks):
     return ridgemc.Workflow(measure=measure, inputs=inputs, **table)
 
 
-def measure(cores, tasks):
+def measure(cores, tasks, task_seconds):
     """The driver and the scheduler share this process and use TLS, as with a batch profile."""
     security, marks = Security.temporary(), []
 
@@ -58,22 +59,23 @@ def measure(cores, tasks):
         )
         client = stack.enter_context(Client(stack.enter_context(cluster), security=security))
         store = Path(stack.enter_context(tempfile.TemporaryDirectory()), "store")
-        ridgemc.run(sleeping_study(2 * cores), cluster=client)  # workers import and compile
-        ridgemc.run(sleeping_study(tasks), store, cluster=client, progress=mark)
+        ridgemc.run(sleeping_study(32, 0.25), cluster=client)  # workers import and compile
+        ridgemc.run(sleeping_study(tasks, task_seconds), store, cluster=client, progress=mark)
     share, wall, process, loop = np.subtract(marks[1], marks[0])
     done = share * tasks
-    return loop / done, (process - loop) / done, done * TASK_SECONDS / (wall * cores)
+    return loop / done, (process - loop) / done, done * task_seconds / (wall * cores)
 
 
 def main():
-    print(f"{psutil.cpu_count()} real cores; tasks of {TASK_SECONDS} s on {WORKERS} workers")
-    print("cores played   tasks   run loop   scheduler and client   cores busy   projected limit")
-    for cores, tasks in [(16, 600), (16, 2400), (32, 2400), (64, 2400)]:
-        loop, rest, busy = measure(cores, tasks)
-        costs = f"{1e3 * loop:7.2f} ms {1e3 * rest:19.2f} ms"
-        print(
-            f"{cores:12} {tasks:7} {costs} {busy:12.0%} {TASK_SECONDS / (loop + rest):11.0f} cores"
-        )
+    print(f"{psutil.cpu_count()} real cores, {WORKERS} workers")
+    costs = ("run loop, ms", "scheduler and client, ms")
+    print_header("cores played", "tasks", "seconds a task", *costs, "busy", "projected cores")
+    for cores, tasks in [(16, 1200), (64, 1200), (256, 4200)]:
+        task_seconds = Pace.of(1e9, cores, OnCluster.shortest_task).task_seconds
+        loop, rest, busy = measure(cores, tasks, task_seconds)
+        figures = f"{1e3 * loop:.1f}", f"{1e3 * rest:.1f}", f"{busy:.0%}"
+        limit = round(LONGEST_TASK_SECONDS / (loop + rest))
+        print_row(cores, tasks, f"{task_seconds:.2g}", *figures, limit)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,20 @@
 """Timing on a machine that may be noisy."""
 
+import math
 import time
 
 
-def best_seconds(contenders, rounds=5):
-    """Each contender's best time. They take turns, so that a slow spell hits all of them."""
-    best = dict.fromkeys(contenders, float("inf"))
+def best_seconds(contenders, rounds=5, give_up=math.inf):
+    """Each contender's best time. They take turns, so that a slow spell hits all of them.
+
+    One that takes `give_up` times as long as the second fastest is not timed again.
+    """
+    best = dict.fromkeys(contenders, math.inf)
     for _ in range(rounds):
+        hopeless = give_up * max(sorted(best.values())[:2])
         for name, work in contenders.items():
+            if best[name] > hopeless:
+                continue
             time.sleep(0.15)  # the previous library's threads keep spinning for a while
             started = time.perf_counter()
             while True:  # short work is repeated, as the first call after a pause runs cold

@@ -11,6 +11,7 @@ import plain
 import ridgemc
 import zoo
 from ridgemc.study import graphs, schedule
+from ridgemc.study.clusters.remote import OnCluster
 
 GAUSSIAN = {"kind": "gaussian", "dim": 3, "bias_std": 1}
 
@@ -125,3 +126,10 @@ def test_worker_processes_start_at_different_cards(processes):
     ridgemc.run(zoo.workflow("gaussian"), cluster=processes)
     cards = processes.run(lambda: importlib.import_module("ridgemc.networks.gpu").first_card)
     assert sorted(cards.values()) == [0, 1]
+
+
+@pytest.mark.parametrize("cores", [2, 16, 100, 400])
+def test_more_cores_never_mean_more_than_forty_tasks_a_second(cores):
+    pace = schedule.Pace.of(1e7, cores, OnCluster.shortest_task)
+    assert cores / pace.task_seconds <= 40
+    assert pace.task_seconds <= 10

@@ -55,4 +55,4 @@ def plot(
     for name, study in studies.items():
         if state := completeness(study):
             print(f"{name}: {state}")
-    print(f"wrote {output}")
+    print(f"Wrote {output}")

@@ -14,6 +14,7 @@ from ridgemc.study.facts import Facts
 from ridgemc.study.problem import Problem
 
 MULTIPLICATION_SECONDS = 5e-11  # on a core that does 40 GFLOP/s
+LONGEST_TASK_SECONDS = 10.0
 _ACTIVATION_COST = 12  # in multiplications
 _OVERHEAD_SECONDS = 1.5e-4  # of one block of neurons on one block of inputs
 _SUMS_BYTES = 2**25  # of one trial's sums on one block
@@ -103,8 +104,12 @@ class Pace:
 
     @classmethod
     def of(cls, total_seconds: float, threads: int, shortest_task: float) -> Pace:
-        """Many tasks to a thread even out their ends, and short ones lose little to a kill."""
-        task_seconds = min(0.25, max(shortest_task, total_seconds / (16 * threads)))
+        """Many tasks to a thread even out their ends, and short ones lose little to a kill.
+
+        But all threads share one scheduler, so the more there are, the longer tasks must be.
+        """
+        longest = min(LONGEST_TASK_SECONDS, max(0.25, shortest_task * threads / 2))
+        task_seconds = min(longest, max(shortest_task, total_seconds / (16 * threads)))
         return cls(task_seconds, max(64, 4 * threads))
 
 
