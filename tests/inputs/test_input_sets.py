@@ -140,6 +140,11 @@ def test_tables_as_people_save_them(tmp_path, text):
         (CLEAN + "1,nan,3\n", "input 4, column 2"),
         ("1,234;2;3\n", "decimal comma or a thousands separator"),
         ("1,5,-2,25,3\n", "decimal comma"),
+        ('"1,234.5",2,3\n', "'1,234.5' is not a number"),
+        ("#DIV/0!,2,3\n" + CLEAN, "line 1, column 1: '#DIV/0!'"),
+        ("#N/A,#N/A,#N/A\n" + CLEAN, "line 1, column 1: '#N/A'"),
+        (CLEAN + "#NAME?,2,3\n", "line 4, column 1"),
+        (CLEAN + "####,2,3\n", "line 4, column 1"),
     ],
 )
 def test_tables_that_could_be_misread_are_refused(tmp_path, text, message):

@@ -14,6 +14,8 @@ from ridgemc.errors import InputError
 _Line = tuple[int, str]  # its number, and its text
 # 1,234 is a thousand and more to one writer, and a little over one to another.
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+# A spreadsheet's #N/A, #DIV/0! or #### is a missing number, and must not pass for a comment.
+_FAILED_CELL = re.compile(r"\s*#(N/[A-Z]|NV|[^\sa-z,;]+[!?]|#+(?=[,;\t|]))\s*([,;\t|]|$)")
 
 
 def read_table(path: Path, dim: int) -> Array:
@@ -22,7 +24,7 @@ def read_table(path: Path, dim: int) -> Array:
         lines = (
             (number, line.rstrip("\r\n"))
             for number, line in enumerate(file, 1)
-            if line.strip(' \t\r\n,;|"') and not line.lstrip().startswith("#")
+            if line.strip(' \t\r\n,;|"') and not _is_comment(line)
         )
         head = list(islice(lines, 50))
         if not head:
@@ -36,6 +38,10 @@ def read_table(path: Path, dim: int) -> Array:
         table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, dim)
     _refuse_labels(table, header)
     return table
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#") and not _FAILED_CELL.match(line)
 
 
 def _separator(line: str) -> str:
@@ -54,12 +60,12 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _is_data(line: str, separator: str) -> bool:
     """A row with any number in it is data, so that a typing error in it is reported."""
-    return any(_is_number(cell.replace(",", ".")) for cell in _cells(line, separator))
+    return any(_is_number(cell) or _FAILED_CELL.match(cell) for cell in _cells(line, separator))
 
 
 def _is_number(cell: str) -> bool:
     try:
-        float(cell)
+        float(cell.replace(",", "."))
     except ValueError:
         return False
     return True
@@ -74,15 +80,16 @@ def _numbers(lines: Iterator[_Line], separator: str, dim: int) -> Iterator[list[
                 f"line {number} has {len(cells)} values, but the measure takes inputs of "
                 f"dimension {dim}; is there an index column, a title or a decimal comma?"
             )
+        pointed = cells
         if "," in line and (separator != "," or '"' in line):
             for cell in (cell.strip() for cell in cells if "," in cell):
                 if _GROUPED.fullmatch(cell):
                     grouped = f"line {number}: {cell!r}"
                 else:
                     proven_decimal = True
-            cells = [cell.replace(",", ".") for cell in cells]
+            pointed = [cell.replace(",", ".") for cell in cells]
         try:
-            yield list(map(float, cells))
+            yield list(map(float, pointed))
         except ValueError:
             column, cell = next(each for each in enumerate(cells, 1) if not _is_number(each[1]))
             raise InputError(f"line {number}, column {column}: {cell!r} is not a number") from None
