@@ -1,5 +1,6 @@
 """However a run ends, the next one keeps what had finished and arrives at the same bits."""
 
+import os
 import re
 import shutil
 import signal
@@ -72,6 +73,22 @@ def test_a_signal_stops_a_run_whose_tasks_hang(study, tmp_path, number, cluster)
     assert "Traceback" not in (tmp_path / "log").read_text()
     assert len(study.finished())
     study.assert_resumes(expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workers_are", ["starting", "busy"])
+def test_ctrl_c_in_a_terminal_shows_no_traceback_of_a_worker(study, tmp_path, workers_are):
+    study.resize(trials=2000)
+    study.control(pause=0.01)
+    with started(*study.command("--cluster", "local", "--workers", 2), log=tmp_path / "log") as run:
+        wait_until(lambda: len(run.children()) == 3)  # with the resource tracker
+        if workers_are == "busy":
+            wait_until(lambda: len(study.calls()) > 100)
+        time.sleep(0.3)
+        os.killpg(run.pid, signal.SIGINT)
+        assert run.wait(60) == 1
+    assert (tmp_path / "log").read_text().endswith("the same command resumes\n")
+    assert "Traceback" not in (tmp_path / "log").read_text()
 
 
 def test_an_interrupt_keeps_what_was_not_yet_committed(study):

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import logging
 import os
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from multiprocessing import resource_tracker
 
 import dask.config
 from distributed import Client, LocalCluster, Security
@@ -25,20 +28,21 @@ SCHEDULER_OPTIONS = {"allowed_failures": 10, "dashboard_address": LOOPBACK}
 def on_processes(workers: int) -> Iterator[OnCluster]:
     with settings_restored(), _worker_environment(), ExitStack() as stack:
         try:
-            cluster = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                scheduler_kwargs=SCHEDULER_OPTIONS,
-                dashboard_address=LOOPBACK,
-                silence_logs=logging.CRITICAL,
-            )
+            with _interrupts_held():
+                cluster = LocalCluster(
+                    n_workers=workers,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    scheduler_kwargs=SCHEDULER_OPTIONS,
+                    dashboard_address=LOOPBACK,
+                    silence_logs=logging.CRITICAL,
+                )
+                stack.enter_context(cluster)
         except RuntimeError as error:
             raise RunError(
                 f"the worker processes did not start ({error}); a script must call ridgemc.run "
                 'under `if __name__ == "__main__":`'
             ) from error
-        stack.enter_context(cluster)
         with Client(cluster, set_as_default=False) as client, on_client(client) as engine:
             yield engine
 
@@ -60,6 +64,20 @@ def _worker_environment() -> Iterator[None]:
     finally:
         for name in absent:
             os.environ.pop(name, None)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Ctrl-C goes to the workers too, but those started here inherit a mask that hides it."""
+    if sys.platform == "win32":  # which has no masks
+        yield
+        return
+    resource_tracker.ensure_running()  # since starting it lifts the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def security_for(profile: Scheduler) -> Security:
