@@ -16,10 +16,15 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 @cache
+def has_feature(name: str) -> bool:
+    """Whether the processor that Numba compiles for has this extension."""
+    chosen = numba.config.CPU_FEATURES
+    return f"+{name}" in (get_host_cpu_features() if chosen is None else chosen).split(",")
+
+
 def panel_bytes() -> int:
     """Bytes of inputs taken at once, such that six neurons' sums nearly fill the registers."""
-    features = numba.config.CPU_FEATURES or get_host_cpu_features()
-    return 4 * 64 if "+avx512f" in features.split(",") else 64
+    return 4 * 64 if has_feature("avx512f") else 64
 
 
 def compiled(function: Callable[..., None], signature: tuple[Any, ...], variant: str) -> Any:

@@ -146,5 +146,5 @@ def _polynomial(
     *lower, leading = map(float, refined.coef.real)
     total = at.filled(leading)
     for coefficient in reversed(lower):
-        total = total * at + coefficient
+        total = (total * at + coefficient).in_step()
     return total

@@ -6,7 +6,7 @@ sums were asked for.
 """
 
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,12 @@ def _features(
             argument.value += a.spread(j, k) * x
     formula = ACTIVATIONS[variant.activation].formula
     assert formula is not None
-    return [formula(elementary, argument.value) for argument in arguments]
+    features: list[tuple[Lanes, ...]] = []
+    for start in range(0, len(neurons), 2):  # two at once keep the multipliers busy
+        pair = [argument.value for argument in arguments[start : start + 2]]
+        parts = formula(elementary, reduce(Lanes.beside, pair))
+        features += zip(*(part.pieces(len(pair)) for part in parts), strict=True)
+    return features
 
 
 def _add_terms(

@@ -18,6 +18,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ridgemc.networks.compiler import has_feature
+
 
 @dataclass(frozen=True)
 class Lanes:
@@ -97,6 +99,37 @@ class Lanes:
 
     def xor(self, other: Lanes) -> Lanes:
         return self._as_integers(self.builder.xor, other)
+
+    def beside(self, other: Lanes) -> Lanes:
+        """These lanes and as many others, as one vector."""
+        return self._picked(range(2 * self.vector.type.count), other)
+
+    def pieces(self, count: int) -> list[Lanes]:
+        size = self.vector.type.count // count
+        return [self._picked(range(size * i, size * (i + 1)), self) for i in range(count)]
+
+    def _picked(self, lanes: range, other: Lanes) -> Lanes:
+        mask = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
+        return Lanes(self.builder, self.builder.shuffle_vector(self.vector, other.vector, mask))
+
+    def in_step(self) -> Lanes:
+        """The same values, with all their registers computed before any is used.
+
+        With only 16 registers, LLVM finishes one's chain of products before it starts the next,
+        and each product then waits for the last. An empty instruction on all of them stops that.
+        """
+        if not has_feature("avx2") or has_feature("avx512f"):
+            return self
+        count = self.vector.type.count * self.dtype.itemsize // 32
+        registers = [piece.vector for piece in self.pieces(count)]
+        kinds = [register.type for register in registers]
+        signature = ir.FunctionType(ir.LiteralStructType(kinds), kinds)
+        constraints = ",".join(["=x"] * count + [str(i) for i in range(count)])
+        tied = self.builder.asm(signature, "", constraints, registers, side_effect=False)
+        pieces = [Lanes(self.builder, self.builder.extract_value(tied, i)) for i in range(count)]
+        while len(pieces) > 1:
+            pieces = list(map(Lanes.beside, pieces[::2], pieces[1::2]))
+        return pieces[0]
 
     def _as_integers(self, emit: Callable[..., Any], *others: Lanes) -> Lanes:
         kind, cast = self.vector.type, self.builder.bitcast
