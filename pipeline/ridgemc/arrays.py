@@ -11,7 +11,7 @@ from ridgemc.errors import InputError
 Array: TypeAlias = NDArray[Any]
 
 
-def finite_array(data: ArrayLike, name: str, *, allow_complex: bool = False) -> Array:
+def float_array(data: ArrayLike, name: str, *, allow_complex: bool = False) -> Array:
     """`data` as contiguous native floats: single precision if that holds it, else double."""
     try:
         array = np.asarray(data)
@@ -22,7 +22,11 @@ def finite_array(data: ArrayLike, name: str, *, allow_complex: bool = False) -> 
         raise InputError(f"{name} must hold {needed}, not {array.dtype}")
     single = np.can_cast(array.dtype, np.complex64)
     real, complex_ = (np.float32, np.complex64) if single else (np.float64, np.complex128)
-    array = np.asarray(array, complex_ if array.dtype.kind == "c" else real, order="C")
+    return np.asarray(array, complex_ if array.dtype.kind == "c" else real, order="C")
+
+
+def finite_array(data: ArrayLike, name: str, *, allow_complex: bool = False) -> Array:
+    array = float_array(data, name, allow_complex=allow_complex)
     if not np.isfinite(array).all():
         place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
         raise InputError(f"{name} holds a NaN or an infinity at index {place}")

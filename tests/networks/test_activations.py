@@ -63,4 +63,4 @@ def test_constants_and_derivatives_match_the_function(name):
     np.testing.assert_allclose(activation(u), BETA[name](u), atol=1e-14)
     np.testing.assert_allclose(activation.slope(u), slopes, atol=1e-8)
     assert activation.lipschitz == pytest.approx(abs(slopes).max(), rel=1e-7)
-    assert activation.at_zero == BETA[name](0.0) == compiled_values(name, np.zeros(1))[0]
+    assert activation.at_zero == BETA[name](0.0) == compiled_values(name, np.zeros(9))[0]

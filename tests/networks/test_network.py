@@ -52,6 +52,23 @@ def test_large_inputs_are_shared_between_threads(name):
     np.testing.assert_allclose(values, expected.reshape(3, -1), rtol=0, atol=1e-13 * scale)
 
 
+@pytest.mark.parametrize("count", [1, 3, 4, 50])
+def test_few_inputs_share_out_the_neurons(count):
+    rng = np.random.default_rng(1)
+    layer, x = plain.random_layer(rng, 70_001, 5, (2,), True), rng.normal(size=(count, 5))
+    expected, scale = plain.evaluate(layer | {"activation": "tanh"}, x)
+    values = ridgemc.Network(**layer, activation="tanh")(x)
+    np.testing.assert_allclose(values, expected, rtol=0, atol=1e-13 * scale)
+
+
+def test_an_activation_may_call_another_network():
+    inner = ridgemc.Network(np.ones((64, 1)), np.zeros(64), np.full(64, 1 / 64), "tanh")
+    rng = np.random.default_rng(1)
+    layer, x = plain.random_layer(rng, 300, 3), rng.normal(size=(3000, 3))
+    values = ridgemc.Network(**layer, activation=lambda u: inner(u[..., None]))(x)
+    np.testing.assert_allclose(values, ridgemc.Network(**layer, activation="tanh")(x), atol=1e-12)
+
+
 @settings(max_examples=30)
 @given(st.sampled_from(["relu", "gelu", "cexp"]), st.sets(st.integers(1, 500), min_size=1))
 def test_a_prefix_has_the_same_bits_whatever_else_is_cut(name, cuts):
@@ -71,21 +88,23 @@ def test_single_precision_keeps_long_sums_in_double():
 
 @pytest.mark.parametrize("activation", ["relu", "tanh", "gaussian", np.tanh])
 @pytest.mark.parametrize(("dtype", "size"), [("f8", 1e200), ("f4", 1e25)])
-def test_an_overflow_that_the_activation_would_hide_is_an_error(activation, dtype, size):
+@pytest.mark.parametrize("count", [1, 9])
+def test_an_overflow_that_the_activation_would_hide_is_an_error(activation, dtype, size, count):
     layer = [np.array(each, dtype) for each in ([[-size, size]], [0], [1])]
     with pytest.raises(ridgemc.RunError, match="overflow"):
-        ridgemc.Network(*layer, activation)(np.array([[size, size]], dtype))
+        ridgemc.Network(*layer, activation)(np.full((count, 2), size, dtype))
 
 
 @pytest.mark.parametrize(("dtype", "size"), [("f8", 1e308), ("f4", 3e38)])
 @pytest.mark.parametrize("bias", [False, True])
-def test_an_overflowing_sum_is_an_error(dtype, size, bias):
-    width = 1 if bias else 400
+@pytest.mark.parametrize(("count", "width"), [(1, 400), (9, 400), (9, 10**5)])
+def test_an_overflowing_sum_is_an_error(dtype, size, bias, count, width):
+    width = 1 if bias else width
     a, c, v = np.zeros((width, 1), dtype), np.ones(width, dtype), np.zeros(width, dtype)
     v[[0, -1]] = size
     network = ridgemc.Network(a, c, v, "relu", bias=v[0] if bias else None)
     with pytest.raises(ridgemc.RunError, match="overflow"):
-        network(np.zeros((1, 1), dtype))
+        network(np.zeros((count, 1), dtype))
 
 
 @pytest.mark.parametrize(
@@ -109,6 +128,7 @@ def test_a_faulty_activation_is_an_error(activation, message):
         ({"activation": "rleu"}, "did you mean 'relu'"),
         ({"x": [[1.0, 2.0]]}, "last axis"),
         ({"x": [[np.inf]]}, "x holds"),
+        ({"x": [[1.0]] * 99_999 + [[np.nan]]}, r"x holds.*\[99999, 0\]"),
     ],
 )
 def test_bad_arrays_are_named(change, message):

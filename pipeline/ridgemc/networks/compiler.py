@@ -27,7 +27,12 @@ def panel_bytes() -> int:
     return 4 * 64 if has_feature("avx512f") else 64
 
 
-def compiled(function: Callable[..., None], signature: tuple[Any, ...], variant: str) -> Any:
+def given(element: Any, ndim: int) -> Any:
+    """The type of an array that a kernel only reads."""
+    return numba.types.Array(element, ndim, "C", readonly=True)
+
+
+def compiled(function: Callable[..., Any], signature: tuple[Any, ...], variant: str) -> Any:
     """Compile a serial kernel that releases the GIL and allocates nothing, or load it from disk.
 
     `variant` must name everything that the kernel's code depends on, apart from this package.

@@ -1,16 +1,19 @@
 """Share the cores between our own threads, without BLAS starting more underneath them."""
 
+import os
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import lru_cache
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache, lru_cache
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class SharedSetting:
@@ -47,6 +50,7 @@ serial_blas = SharedSetting(
 )
 
 
+@cache
 def core_count() -> int:
     """The cores that this process may use, within its affinity mask and its container's quota."""
     from dask.system import CPU_COUNT
@@ -54,9 +58,38 @@ def core_count() -> int:
     return int(CPU_COUNT)
 
 
-def on_all_cores(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """The caller works too, so it never waits for a helper that is busy elsewhere."""
     if len(items) == 1:
-        work(items[0])
-        return
-    with serial_blas(), ThreadPoolExecutor(core_count()) as pool:
-        list(pool.map(work, items))
+        return [work(items[0])]
+    results: dict[int, Result] = {}
+    waiting = deque(enumerate(items))
+
+    def take_turns() -> None:
+        try:
+            while (turn := _pop(waiting)) is not None:
+                results[turn[0]] = work(turn[1])
+        finally:
+            waiting.clear()  # after a failure, the others stop too
+
+    with serial_blas():
+        helpers = [_helpers(os.getpid()).submit(take_turns) for _ in items[1 : core_count()]]
+        try:
+            take_turns()
+        finally:
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+    return [results[index] for index in range(len(items))]
+
+
+def _pop(waiting: deque[Item]) -> Item | None:
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """Kept, as starting threads takes longer than a small network does. A fork gets its own."""
+    return ThreadPoolExecutor(core_count(), "ridgemc-helper")

@@ -1,8 +1,8 @@
 """Evaluate any neurons on one block of inputs, on one core."""
 
+import ctypes
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from ridgemc.errors import RunError
 from ridgemc.networks import kernels
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.neurons import Neurons
-from ridgemc.networks.tiles import Library, OnNumPy, Tiles
+from ridgemc.networks.packing import packing_kernel
+from ridgemc.networks.tiles import FEWEST_INPUTS, Library, OnNumPy, Tiles, overflow_error
 
 # Unrolling a short product gains a tenth, and costs a compilation for each dimension.
 _UNROLLED_DIM, _UNROLLED_INPUTS = 16, 512
@@ -29,18 +30,18 @@ class Evaluator:
         self.activation = activation
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         self._device = device
-        self._largest_input = _largest(x)
+        self._packed: tuple[Array, float] | None = None  # panels, and the largest size in x
 
     def prefix_sums(self, neurons: Neurons, cuts: Sequence[int]) -> Array:
         """Σ v_j β(a_j · x + c_j) over j < cut, for rising cuts: (cuts, M, m), summed in float64."""
-        a, c, compiles = self._checked(neurons.a, neurons.c)
-        is_complex = self.activation.is_complex or neurons.v.dtype.kind == "c"
+        a, c = self._cast(neurons.a), self._cast(neurons.c)
         v = self._cast(self._weights_by_part(neurons.v))
-        if compiles:
-            sums = self._compiled_sums(a, c, v, cuts)
+        if (panels := self._panels_for(a, c)) is None:
+            sums = _finite(self._tiles().prefix_sums(a, c, v, cuts))
         else:
-            sums = self._tiles().prefix_sums(a, c, v, cuts)
-        return finite(sums).view(np.complex128) if is_complex else finite(sums)
+            sums = self._compiled_sums(panels, a, c, v, cuts)
+        is_complex = self.activation.is_complex or neurons.v.dtype.kind == "c"
+        return sums.view(np.complex128) if is_complex else sums
 
     def values(self, neurons: Neurons) -> Array:
         """The whole sum, (M, m)."""
@@ -48,29 +49,43 @@ class Evaluator:
 
     def features(self, a: Array, c: Array) -> Array:
         """β(a_j · x_i + c_j), with a row for each neuron: (n, M)."""
-        a, c, compiles = self._checked(a, c)
-        if not compiles:
-            return finite(self._tiles().features(a, c))
-        count, _, lanes = self._panels.shape
+        a, c = self._cast(a), self._cast(c)
+        if (panels := self._panels_for(a, c)) is None:
+            return _finite(self._tiles().features(a, c))
+        count, _, lanes = panels.shape
         parts = np.empty((1 + self.activation.is_complex, len(a), count, lanes), self.dtype)
-        kernels.feature_kernel(kernels.Variant(self.activation.name, self.dtype))(
-            a, c, self._panels, parts
-        )
+        variant = kernels.Variant(self.activation.name, self.dtype)
+        kernels.feature_kernel(variant)(a, c, panels, parts)
         real, *imaginary = parts.reshape(len(parts), len(a), count * lanes)[..., : len(self.x)]
         return np.asarray(real + 1j * imaginary[0] if imaginary else real)
 
-    def _checked(self, a: Array, c: Array) -> tuple[Array, Array, bool]:
-        """Refuse arguments that could overflow, since ReLU or tanh would hide that they had."""
-        largest_a = _largest(a)
-        reach = largest_a * self._largest_input * a.shape[1] + _largest(c)
-        limit = float(np.finfo(self.dtype).max)
-        if not (reach < limit and largest_a < limit and self._largest_input < limit):
-            raise RunError(f"a · x + c holds a NaN or can overflow {self.dtype}")
-        compiles = self._device == "cpu" and self.activation.compiles(reach, self.dtype)
-        return self._cast(a), self._cast(c), compiles
+    def _panels_for(self, a: Array, c: Array) -> Array | None:
+        """The inputs as the kernels take them, or None if these neurons need tiles.
+
+        Refuses arguments that could overflow, since ReLU or tanh would hide that they had.
+        """
+        count, dim = self.x.shape
+        if count < FEWEST_INPUTS:
+            return None
+        pack = packing_kernel(self.dtype)
+        has_kernel = self._device == "cpu" and self.activation.built_in
+        if self._packed is None:
+            lanes = kernels.lane_count(self.dtype)
+            panels = _aligned((-(-count // lanes) if has_kernel else 0, dim, lanes), self.dtype)
+            largest_x, largest_a, largest_c = pack(self._cast(self.x), a, c, panels)
+            self._packed = panels, largest_x
+        else:
+            panels, largest_x = self._packed
+            _, largest_a, largest_c = pack(a[:0], a, c, np.empty((0, 0, 0), self.dtype))
+        reach = largest_a * largest_x * dim + largest_c
+        if not reach < float(np.finfo(self.dtype).max):
+            raise overflow_error(self.dtype)
+        return panels if has_kernel and self.activation.compiles(reach, self.dtype) else None
 
     def _cast(self, array: Array) -> Array:
-        with np.errstate(over="ignore"):  # an infinite weight is refused once it is summed
+        if array.dtype == self.dtype:
+            return np.ascontiguousarray(array)
+        with np.errstate(over="ignore"):  # what is infinite is refused later
             return np.ascontiguousarray(array, self.dtype)
 
     def _weights_by_part(self, v: Array) -> Array:
@@ -79,7 +94,9 @@ class Evaluator:
             return np.stack([real_columns(v * (1 + 0j)), real_columns(v * 1j)], axis=1)
         return real_columns(v)[:, None]
 
-    def _compiled_sums(self, a: Array, c: Array, v: Array, cuts: Sequence[int]) -> Array:
+    def _compiled_sums(
+        self, panels: Array, a: Array, c: Array, v: Array, cuts: Sequence[int]
+    ) -> Array:
         (inputs, dim), columns = self.x.shape, v.shape[2]
         unrolled = columns == 1 and dim <= _UNROLLED_DIM and inputs >= _UNROLLED_INPUTS
         variant = kernels.Variant(
@@ -88,23 +105,13 @@ class Evaluator:
             dim if unrolled else None,
             columns if columns <= 2 else None,
         )
-        scratch = (len(self._panels), columns, self._panels.shape[2])
-        recent, totals = _aligned_zeros(scratch, self.dtype), np.zeros(scratch)
+        scratch = (len(panels), columns, panels.shape[2])
+        recent, totals = _aligned(scratch, self.dtype), np.empty(scratch)
         sums = np.empty((len(cuts), inputs, columns))
-        kernels.summing_kernel(variant)(
-            a, c, v, np.asarray(cuts, np.int64), self._panels, recent, totals, sums
+        is_finite = kernels.summing_kernel(variant)(
+            a, c, v, np.array(cuts, np.int64), panels, recent, totals, sums
         )
-        return sums
-
-    @cached_property
-    def _panels(self) -> Array:
-        (count, dim), lanes = self.x.shape, kernels.lane_count(self.dtype)
-        full, rest = divmod(count, lanes)
-        panels = _aligned_zeros((full + bool(rest), dim, lanes), self.dtype)
-        by_input = panels.transpose(0, 2, 1)
-        by_input[:full] = self.x[: full * lanes].reshape(full, lanes, dim)
-        by_input[full:, :rest] = self.x[full * lanes :]
-        return panels
+        return sums if is_finite else _finite(sums)
 
     def _tiles(self) -> Tiles:
         library: Library = OnNumPy()
@@ -115,20 +122,14 @@ class Evaluator:
         return Tiles(self._cast(self.x), self.activation, library)
 
 
-def _largest(array: Array) -> float:
-    """The largest size of an element, or NaN if there is one."""
-    return float(np.maximum(array.max(initial=0), -array.min(initial=0)))
-
-
-def finite(values: Array) -> Array:
+def _finite(values: Array) -> Array:
     if not np.isfinite(values).all():
         raise RunError("the network's value is a NaN or has overflowed")
     return values
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    spare = np.zeros(size + 64 // dtype.itemsize, dtype)
-    skip = -spare.__array_interface__["data"][0] % 64 // dtype.itemsize
-    return spare[skip : skip + size].reshape(shape)
+def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    spare = np.empty(math.prod(shape) * dtype.itemsize + 64, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(spare.data))
+    return np.ndarray(shape, dtype, spare, -address % 64)

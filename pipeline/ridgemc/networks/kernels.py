@@ -15,7 +15,7 @@ from numba import from_dtype, types
 from ridgemc.arrays import Array
 from ridgemc.networks import elementary
 from ridgemc.networks.activations import ACTIVATIONS
-from ridgemc.networks.compiler import compiled, panel_bytes
+from ridgemc.networks.compiler import compiled, given, panel_bytes
 from ridgemc.networks.lanes import Lanes, Memory, Register, traced
 
 _GROUP = 6
@@ -87,7 +87,8 @@ def summing_kernel(variant: Variant) -> Any:
 
         out[w, i, k] = Σ v[j, part, k] β_part(a[j] · x_i + c[j])    over j < cuts[w].
 
-    `recent` and `totals` are zeroed scratch space of shape (panels, columns, lanes).
+    It returns whether all are finite. `recent` and `totals` are scratch space of shape
+    (panels, columns, lanes).
     """
     lanes = lane_count(variant.dtype)
     add_group = traced(partial(_add_terms, variant, _GROUP), lanes)
@@ -102,9 +103,11 @@ def summing_kernel(variant: Variant) -> Any:
         recent: Array,
         totals: Array,
         out: Array,
-    ) -> None:
+    ) -> bool:
         columns = v.shape[2]
-        start = 0
+        start, is_finite = 0, True
+        for i in range(recent.size):
+            recent.flat[i] = totals.flat[i] = 0
         for w in range(len(cuts)):
             while start < cuts[w]:
                 end = min(cuts[w], (start // _RUN + 1) * _RUN)
@@ -124,11 +127,13 @@ def summing_kernel(variant: Variant) -> Any:
                 panel, lane = divmod(i, lanes)
                 for k in range(columns):
                     out[w, i, k] = totals[panel, k, lane] + recent[panel, k, lane]
+                    is_finite &= abs(out[w, i, k]) < np.inf
+        return is_finite
 
     real, double = from_dtype(variant.dtype), types.float64
-    given = [_given(real, 2), _given(real, 1), _given(real, 3), _given(types.int64, 1)]
+    read = [given(real, 2), given(real, 1), given(real, 3), given(types.int64, 1)]
     written = [real[:, :, ::1], double[:, :, ::1], double[:, :, ::1]]
-    return compiled(prefix_sums, (*given, _given(real, 3), *written), str(variant))
+    return compiled(prefix_sums, (*read, given(real, 3), *written), str(variant))
 
 
 def _store_features(
@@ -165,9 +170,5 @@ def feature_kernel(variant: Variant) -> Any:
                     store_one(a, c, j, panels, panel, out)
 
     real = from_dtype(variant.dtype)
-    signature = (_given(real, 2), _given(real, 1), _given(real, 3), real[:, :, :, ::1])
+    signature = (given(real, 2), given(real, 1), given(real, 3), real[:, :, :, ::1])
     return compiled(features, signature, str(variant))
-
-
-def _given(element: Any, ndim: int) -> Any:
-    return types.Array(element, ndim, "C", readonly=True)

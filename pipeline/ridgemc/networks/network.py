@@ -1,6 +1,9 @@
 """A finite two-layer network."""
 
 import math
+from collections.abc import Callable
+from functools import reduce
+from operator import add
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,15 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgemc.arrays import Array, finite_array
-from ridgemc.errors import InputError, located
+from ridgemc.arrays import Array, finite_array, float_array
+from ridgemc.errors import InputError, RunError, located
 from ridgemc.networks import files
 from ridgemc.networks.activations import ActivationLike, as_activation
 from ridgemc.networks.cores import core_count, on_all_cores
-from ridgemc.networks.evaluator import Evaluator, finite
+from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.layer import Layer
+from ridgemc.networks.tiles import FEWEST_INPUTS
 
-_THREADED_WORK = 2**23  # multiplications that repay starting threads
+_THREADED_WORK = 2**22  # multiplications that repay waking a thread
+_FEW_ROWS = 256  # for each core; with fewer, reading the weights is much of the work
 _BLOCK_ELEMENTS = 2**16  # inputs and outputs of one block, which stay in cache together
 
 
@@ -72,14 +77,24 @@ class Network:
         dtype = self._result_type(rows, self.v, self.v if self.bias is None else self.bias)
         values = np.empty((len(rows), neurons.v.shape[1]), dtype)
 
+        blocks, runs = self._blocks(len(rows)), [neurons]
+        if len(rows) < FEWEST_INPUTS:
+            blocks = [slice(None)]  # BLAS has the cores
+        elif len(rows) < min(_FEW_ROWS * core_count(), self.width // 4):
+            runs = [neurons.take(run) for run in _slices(self.width, self._parts(len(rows)))]
+            blocks = [slice(None)]
+
         def evaluate(block: slice) -> None:
             evaluator = Evaluator(rows[block], self.activation, np.finfo(dtype).dtype)
-            sums = evaluator.values(neurons)
-            with np.errstate(over="ignore"):
-                values[block] = sums if self.bias is None else sums + self.bias
-            finite(values[block])
+            parts = on_all_cores(evaluator.values, runs)
+            parts += [] if self.bias is None else [self.bias]
+            try:
+                with np.errstate(all="ignore", over="raise"):
+                    values[block] = reduce(add, parts)
+            except FloatingPointError:
+                raise RunError("the network's value has overflowed") from None
 
-        on_all_cores(evaluate, self._blocks(len(rows)))
+        _on_blocks(evaluate, blocks, x)
         return values.reshape(shape + self.v.shape[1:])
 
     def features(self, x: ArrayLike) -> Array:
@@ -94,7 +109,7 @@ class Network:
                 run = slice(start, start + 384)
                 features[run, block] = evaluator.features(self.a[run], self.c[run])
 
-        on_all_cores(evaluate, self._blocks(len(rows)))
+        _on_blocks(evaluate, self._blocks(len(rows)), x)
         return features.T.reshape(*shape, self.width)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -117,7 +132,7 @@ class Network:
         return cls(activation=activation, **layer._asdict())
 
     def _rows(self, x: ArrayLike) -> tuple[Array, tuple[int, ...]]:
-        inputs, dim = finite_array(x, "x"), self.a.shape[1]
+        inputs, dim = float_array(x, "x"), self.a.shape[1]
         if inputs.shape[-1:] != (dim,):
             raise InputError(
                 f"x has shape {inputs.shape}, but its last axis must have {dim} values"
@@ -128,11 +143,28 @@ class Network:
         activation = np.complex64 if self.activation.is_complex else np.float32
         return np.result_type(self.a, self.c, activation, *arrays)
 
+    @property
+    def _numbers_per_row(self) -> int:
+        return int(self.a.shape[1] + math.prod(self.v.shape[1:]))
+
+    def _parts(self, count: int) -> int:
+        # Merely reading a neuron costs what several inputs do, and activating it several products.
+        work = (count + 8) * (self.width + 8) * (self._numbers_per_row + 8)
+        return max(1, min(core_count(), work // _THREADED_WORK))
+
     def _blocks(self, count: int) -> list[slice]:
-        per_input = self.a.shape[1] + math.prod(self.v.shape[1:])
-        parts = 1
-        if count * self.width * (per_input + 8) >= _THREADED_WORK:
-            largest = max(512, _BLOCK_ELEMENTS // per_input)
-            parts = core_count() * math.ceil(count / largest / core_count())
-        size = 64 * math.ceil(max(count, 1) / parts / 64)
-        return [slice(start, start + size) for start in range(0, max(count, 1), size)]
+        parts, largest = self._parts(count), max(512, _BLOCK_ELEMENTS // self._numbers_per_row)
+        return _slices(count, parts * math.ceil(max(count, 1) / largest / parts))
+
+
+def _slices(count: int, parts: int) -> list[slice]:
+    size = 16 * math.ceil(max(count, 1) / parts / 16)
+    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
+
+
+def _on_blocks(evaluate: Callable[[slice], None], blocks: list[slice], x: ArrayLike) -> None:
+    try:
+        on_all_cores(evaluate, blocks)
+    except RunError:
+        finite_array(x, "x")  # a likely cause, which would cost a pass to rule out beforehand
+        raise

@@ -8,7 +8,15 @@ from typing import Any, Protocol
 import numpy as np
 
 from ridgemc.arrays import Array
+from ridgemc.errors import RunError
 from ridgemc.networks.activations import Activation
+
+# With fewer, tiles beat the kernels, and it is cheaper to check a · x + c than to bound it.
+FEWEST_INPUTS = 4
+
+
+def overflow_error(dtype: object) -> RunError:
+    return RunError(f"a · x + c holds a NaN or can overflow {dtype}")
 
 
 class Library(Protocol):
@@ -56,6 +64,7 @@ class Tiles:
     def _prefix_sums(self, a: Array, c: Array, v: Array, cuts: Sequence[int]) -> Array:
         library = self._library
         rows, run = library.tile
+        run *= rows // min(rows, max(1, len(self._x)))
         sums = np.zeros((len(cuts), len(self._x), v.shape[2]))
         a, c, v = library.put(a), library.put(c), library.put(v.transpose(1, 0, 2).copy())
         edges = [*range(0, cuts[-1], run), cuts[-1]]
@@ -82,6 +91,8 @@ class Tiles:
     def _activated(self, x: Any, a: Any, c: Any) -> tuple[Any, ...]:
         u = x @ a.T
         u += c
+        if len(x) < FEWEST_INPUTS and not np.isfinite(self._library.get(u)).all():
+            raise overflow_error(u.dtype)
         return self._library.activate(self._activation, u)
 
     def _weighted(self, parts: tuple[Any, ...], v: Any) -> Any:
