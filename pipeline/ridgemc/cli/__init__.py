@@ -3,6 +3,7 @@
 Commands import what they need inside their bodies, which keeps `--help` fast.
 """
 
+import gc
 import sys
 from typing import Annotated
 
@@ -40,8 +41,12 @@ def _options(
 
 
 def main() -> None:
+    # Sweeping the objects of our large imports for cycles would take a fifth of a short command.
+    gc.set_threshold(50_000)
     try:
         app(prog_name="ridgemc")
     except (InputError, RunError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()

@@ -21,7 +21,7 @@ from ridgemc.networks.lanes import Lanes, Memory, Register, traced
 _GROUP = 6
 # Neurons that meet every panel while they are in cache. After each such run, the sums move from
 # the working precision into float64.
-_RUN = 32 * _GROUP
+_RUN = 64 * _GROUP
 
 
 def lane_count(dtype: np.dtype[Any]) -> int:
@@ -90,7 +90,7 @@ def summing_kernel(variant: Variant) -> Any:
     It returns whether all are finite. `recent` and `totals` are scratch space of shape
     (panels, columns, lanes).
     """
-    lanes = lane_count(variant.dtype)
+    lanes, fixed_columns = lane_count(variant.dtype), variant.columns or 0
     add_group = traced(partial(_add_terms, variant, _GROUP), lanes)
     add_one = traced(partial(_add_terms, variant, 1), lanes)
 
@@ -104,7 +104,7 @@ def summing_kernel(variant: Variant) -> Any:
         totals: Array,
         out: Array,
     ) -> bool:
-        columns = v.shape[2]
+        columns = fixed_columns or v.shape[2]
         start, is_finite = 0, True
         for i in range(recent.size):
             recent.flat[i] = totals.flat[i] = 0
@@ -123,11 +123,12 @@ def summing_kernel(variant: Variant) -> Any:
                                 totals[panel, k, lane] += recent[panel, k, lane]
                                 recent[panel, k, lane] = 0
                 start = end
-            for i in range(out.shape[1]):
-                panel, lane = divmod(i, lanes)
-                for k in range(columns):
-                    out[w, i, k] = totals[panel, k, lane] + recent[panel, k, lane]
-                    is_finite &= abs(out[w, i, k]) < np.inf
+            for panel in range(len(panels)):
+                for lane in range(min(lanes, out.shape[1] - panel * lanes)):
+                    for k in range(columns):
+                        total = totals[panel, k, lane] + recent[panel, k, lane]
+                        out[w, panel * lanes + lane, k] = total
+                        is_finite &= abs(total) < np.inf
         return is_finite
 
     real, double = from_dtype(variant.dtype), types.float64

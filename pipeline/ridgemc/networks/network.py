@@ -153,7 +153,7 @@ class Network:
         return max(1, min(core_count(), work // _THREADED_WORK))
 
     def _blocks(self, count: int) -> list[slice]:
-        parts, largest = self._parts(count), max(512, _BLOCK_ELEMENTS // self._numbers_per_row)
+        parts, largest = self._parts(count), max(2048, _BLOCK_ELEMENTS // self._numbers_per_row)
         return _slices(count, parts * math.ceil(max(count, 1) / largest / parts))
 
 

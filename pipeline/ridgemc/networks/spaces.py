@@ -32,6 +32,8 @@ class Space:
         if vectors.dtype.kind == "c":
             vectors = np.ascontiguousarray(vectors).view(vectors.real.dtype)
             weights = None if weights is None else weights.repeat(2)
+        if weights is None and vectors.shape[-1] == 1:  # where einsum is slow
+            return np.asarray(np.square(vectors[..., 0]))
         if weights is None:
             return np.asarray(np.einsum("...k,...k->...", vectors, vectors))
         return np.asarray(np.einsum("...k,k->...", vectors * vectors, weights))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgemc.arrays import Array, real_columns
 
-# Products have this many neurons a side whatever the width, so their bits do not depend on it.
+# Neurons enter products this many at a time, so that the bits do not depend on the width.
 TILE = 256
 
 
@@ -27,11 +27,11 @@ class NormalEquations:
         count = len(features)
         gram = np.zeros((count, count), features.dtype)
         cross = np.empty((count, targets.shape[1]), np.result_type(features, targets))
-        tiles = [slice(start, start + TILE) for start in range(0, count, TILE)]
-        for number, rows in enumerate(tiles):
+        for start in range(0, count, TILE):
+            rows = slice(start, start + TILE)
             conjugated = features[rows].conj()
             cross[rows] = conjugated @ targets
-            for columns in tiles[: number + 1]:
+            for columns in (slice(start), rows):  # BLAS halves the work on the diagonal
                 np.matmul(conjugated, features[columns].T, out=gram[rows, columns])
         return cls(gram, cross, features.sum(axis=1), targets.sum(axis=0), len(targets))
 
