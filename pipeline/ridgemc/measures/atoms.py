@@ -90,7 +90,11 @@ class Atoms(Discrete):
     def _weighed(self, features: Array, factors: Array) -> Array:
         used = np.flatnonzero(factors)
         rows = used if 2 * len(used) < len(factors) else slice(None)  # gathering costs a pass
-        return np.asarray(features[rows].T @ (self.neurons.v[rows] * factors[rows, None]))
+        weights = self.neurons.v[rows] * factors[rows, None]
+        if features.dtype.kind == "c":
+            return np.asarray(features[rows].T @ weights)
+        # As real columns, or NumPy would make a complex copy of the whole table.
+        return np.asarray((features[rows].T @ real_columns(weights)).view(weights.dtype))
 
 
 def _merged(neurons: Neurons) -> Neurons:

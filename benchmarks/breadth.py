@@ -1,0 +1,115 @@
+"""Every feature at a small size, and at 10 and 100 times that: `python benchmarks/breadth.py`.
+
+It looks for cliffs: a row far slower than its neighbours, or one that grows faster than its work.
+Each row changes one thing in a base study, and grows along the axis that it names.
+"""
+
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import ridgemc
+from ridgemc.networks.activations import ACTIVATIONS
+from timing import best_seconds, print_header, print_row
+
+RNG = np.random.default_rng(0)
+FACTORS = (1, 10, 100)
+SMALL = {"inputs": 500, "width": 1000, "trials": 4, "widths": 10, "fitting points": 1000}
+
+
+def gaussian(dim):
+    return {"kind": "gaussian", "dim": dim, "variance_decay": 1}
+
+
+def atoms(outputs, kind=float):
+    v = RNG.normal(size=(1000, outputs)).astype(kind)
+    return ridgemc.Atoms(RNG.normal(size=(1000, 10)), RNG.normal(size=1000), v)
+
+
+def wave(**keys):
+    return ridgemc.Density(ridgemc.Gaussian(10), lambda a, c: np.exp(1j * a[:, 0]), **keys)
+
+
+MEASURES = {
+    **{f"gaussian, dimension {dim}": gaussian(dim) for dim in (1, 3, 17, 33, 1000)},
+    **{f"atoms, {outputs} outputs": atoms(outputs) for outputs in (1, 2, 10, 384)},
+    "atoms, complex": atoms(1, complex),
+    "ridgelet": {"kind": "ridgelet", "dim": 10},
+    "hinge": {"kind": "hinge", "of": gaussian(10)},
+    "density, polar": wave(bound=1),
+    "density, base": wave(),
+    "sum": ridgemc.Gaussian(10) + 1j * atoms(1),
+}
+ON_GRIDS = {
+    "dirichlet": {"kind": "dirichlet", "nodes": 128},
+    "dirichlet, function": {"kind": "dirichlet", "nodes": 128, "output": "function"},
+    "convolution": {"kind": "convolution", "nodes": 128},
+}
+BOTH = ("inputs", "width")
+ROWS = [
+    ("base", {}, (*BOTH, "trials", "widths")),
+    *((name, {"activation": name}, BOTH[:1]) for name in ACTIVATIONS if name != "relu"),
+    ("own activation", {"activation": np.tanh}, BOTH[:1]),
+    ("float32", {"precision": "float32"}, BOTH[:1]),
+    ("random signs", {"random_signs": True}, BOTH[:1]),
+    ("sobol", {"sampler": "sobol"}, (*BOTH, "trials")),
+    ("ball", {"inputs": {"kind": "ball"}}, BOTH[:1]),
+    ("one input", {"inputs": {"kind": "box", "count": 1}}, ("width", "trials")),
+    *((name, {"measure": measure}, BOTH) for name, measure in MEASURES.items()),
+    *(
+        (name, {"measure": measure, "inputs": {"kind": "sine", "modes": 16}}, BOTH)
+        for name, measure in ON_GRIDS.items()
+    ),
+    ("refit", {"method": "refit", "widths": [16, 256]}, ("fitting points",)),
+    ("greedy", {"method": "greedy", "widths": [16, 256]}, ("fitting points",)),
+    ("search", {"search_sup": True, "widths": [1000]}, ("trials",)),
+]
+
+
+def study(changes, axis, factor):
+    size = SMALL | {axis: SMALL[axis] * factor}
+    table = {
+        "trials": size["trials"],
+        "widths": np.linspace(size["width"], 0, size["widths"], endpoint=False).astype(int),
+        "activation": "relu",
+        "measure": gaussian(10),
+        **changes,
+        "inputs": {"count": size["inputs"]} | changes.get("inputs", {"kind": "box"}),
+    }
+    fit = {"fit": {"count": size["fitting points"], "pool": 512}} if "method" in table else {}
+    return ridgemc.Workflow(**table, **fit)
+
+
+def print_times(name, axis, work):
+    times = best_seconds({factor: work(factor) for factor in FACTORS}, rounds=2)
+    print_row(name, axis, *(f"{1e3 * each:.0f}" for each in times.values()))
+
+
+def main():
+    print_header("study", "grown by", *(f"{factor}×, ms" for factor in FACTORS))
+    for name, changes, axes in ROWS:
+        for axis in axes:
+            grown = partial(study, changes, axis)
+            print_times(name, axis, lambda n, grown=grown: partial(ridgemc.run, grown(n)))
+
+    with tempfile.TemporaryDirectory() as folder:
+
+        def stored(factor):
+            store = Path(folder, "exported", str(factor))
+            ridgemc.run(study({}, "width", factor), store)
+            return partial(ridgemc.export, store, SMALL["width"] * factor)
+
+        def run_anew(factor, **keys):
+            shutil.rmtree(Path(folder, "run"), ignore_errors=True)
+            ridgemc.run(study({}, "trials", factor), Path(folder, "run"), **keys)
+
+        print_times("export", "width", stored)
+        print_times("with a store", "trials", lambda n: partial(run_anew, n))
+        print_times("on new processes", "trials", lambda n: partial(run_anew, n, cluster="local"))
+
+
+if __name__ == "__main__":
+    main()
