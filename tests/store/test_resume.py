@@ -63,7 +63,7 @@ def test_a_signal_stops_a_run_whose_tasks_hang(study, tmp_path, number, cluster)
     study.control(hang=400)
     command = study.command("--cluster", cluster, "--workers", 2)
     with started(*command, log=tmp_path / "log") as run:
-        wait_until(lambda: len(study.calls()) >= 402)
+        wait_until(lambda: len(study.calls()) > 400)
         family = [run, *run.children(recursive=True)]
         for process in family if number == signal.SIGINT else [run]:  # as a terminal does
             process.send_signal(number)

@@ -17,7 +17,7 @@ from ridgemc.networks.packing import packing_kernel
 from ridgemc.networks.tiles import FEWEST_INPUTS, Library, OnNumPy, Tiles, overflow_error
 
 # Unrolling a short product gains a tenth, and costs a compilation for each dimension.
-_UNROLLED_DIM, _UNROLLED_INPUTS = 16, 512
+_UNROLLED_DIM, _UNROLLED_INPUTS = 32, 512
 
 
 class Evaluator:
