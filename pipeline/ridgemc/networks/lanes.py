@@ -82,13 +82,15 @@ class Lanes:
         return self._emit(lambda *operands: self.builder.call(function, operands), *others)
 
     def limited(self, comparison: str, limit: float) -> Lanes:
-        """Replace by `limit` every value for which `value <comparison> limit` holds."""
+        """Replace by `limit` every value for which `value <comparison> limit` holds. No NaNs."""
+        # A comparison of short integers spares the units that multiply.
+        by_sign = not limit and self.dtype == np.float32
+        compare = self.builder.icmp_signed if by_sign else self.builder.fcmp_ordered
 
         def emit(value: Any, bound: Any) -> Any:
-            beyond = self.builder.fcmp_ordered(comparison, value, bound)
-            return self.builder.select(beyond, bound, value)
+            return self.builder.select(compare(comparison, value, bound), bound, value)
 
-        return self._emit(emit, limit)
+        return self._as_integers(emit, self.filled(0)) if by_sign else self._emit(emit, limit)
 
     def shifted_left(self, bits: int) -> Lanes:
         """The floats whose bit patterns are these, shifted."""
