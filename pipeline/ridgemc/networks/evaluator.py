@@ -19,6 +19,8 @@ from ridgemc.networks.tiles import FEWEST_INPUTS, Library, OnNumPy, Tiles, overf
 # Unrolling a short product gains a tenth, and costs a compilation for each dimension.
 _UNROLLED_DIM, _UNROLLED_INPUTS = 32, 512
 
+NOT_FINITE = "the network's value is a NaN or has overflowed"
+
 
 class Evaluator:
     """Inputs x (M, d), laid out once for all the neurons that will meet them."""
@@ -111,7 +113,9 @@ class Evaluator:
         is_finite = kernels.summing_kernel(variant)(
             a, c, v, np.array(cuts, np.int64), panels, recent, totals, sums
         )
-        return sums if is_finite else _finite(sums)
+        if not is_finite:
+            raise RunError(NOT_FINITE)
+        return sums
 
     def _tiles(self) -> Tiles:
         library: Library = OnNumPy()
@@ -124,7 +128,7 @@ class Evaluator:
 
 def _finite(values: Array) -> Array:
     if not np.isfinite(values).all():
-        raise RunError("the network's value is a NaN or has overflowed")
+        raise RunError(NOT_FINITE)
     return values
 
 

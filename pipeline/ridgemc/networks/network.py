@@ -16,7 +16,7 @@ from ridgemc.errors import InputError, RunError, located
 from ridgemc.networks import files
 from ridgemc.networks.activations import ActivationLike, as_activation
 from ridgemc.networks.cores import core_count, on_all_cores
-from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.evaluator import NOT_FINITE, Evaluator
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.tiles import FEWEST_INPUTS
 
@@ -78,9 +78,8 @@ class Network:
         values = np.empty((len(rows), neurons.v.shape[1]), dtype)
 
         blocks, runs = self._blocks(len(rows)), [neurons]
-        if len(rows) < FEWEST_INPUTS:
-            blocks = [slice(None)]  # BLAS has the cores
-        elif len(rows) < min(_FEW_ROWS * core_count(), self.width // 4):
+        # Few rows share out the neurons instead. With the very fewest, BLAS has the cores.
+        if FEWEST_INPUTS <= len(rows) < min(_FEW_ROWS * core_count(), self.width // 4):
             runs = [neurons.take(run) for run in _slices(self.width, self._parts(len(rows)))]
             blocks = [slice(None)]
 
@@ -92,7 +91,7 @@ class Network:
                 with np.errstate(all="ignore", over="raise"):
                     values[block] = reduce(add, parts)
             except FloatingPointError:
-                raise RunError("the network's value has overflowed") from None
+                raise RunError(NOT_FINITE) from None
 
         _on_blocks(evaluate, blocks, x)
         return values.reshape(shape + self.v.shape[1:])
