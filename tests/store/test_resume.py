@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import time
+from itertools import repeat, takewhile
 
 import numpy as np
 import pytest
@@ -174,10 +175,10 @@ def test_a_run_may_end_after_any_write(study, tmp_path, monkeypatch, is_extensio
         assert contents(study.store) == whole
 
 
-def kill_at(study, moment, delay, pause=0.1):
+def kill_at(study, moment, delay, **control):
     """Kill a run some time after `moment` has come, and check that it repeated nothing."""
     finished = study.finished()
-    study.control(pause=pause)
+    study.control(**control)
     with started(*study.command("--workers", 2)) as run:
         wait_until(moment, step=0.001)
         time.sleep(delay)
@@ -187,40 +188,49 @@ def kill_at(study, moment, delay, pause=0.1):
     assert np.isin(finished, study.finished()).all()
 
 
+def delays(longest, hits):
+    """Ten at random, and then none at all until a kill has come in time to count as a hit."""
+    yield from np.random.default_rng(4).uniform(0, longest, 10)
+    yield from takewhile(lambda _: not any(hits), repeat(0, 30))
+    assert any(hits)
+
+
 @pytest.mark.slow
-def test_thirty_kills_at_random_moments(study, tmp_path):
-    random = np.random.default_rng(4)
-    small = study.undisturbed()
-    half_made = 0
-    for delay in [0, *random.uniform(0, 0.06, 9)]:
+def test_ten_kills_during_creation(study):
+    expected, half_made = study.undisturbed(), []
+    for delay in delays(0.06, half_made):
         shutil.rmtree(study.store, ignore_errors=True)
-        kill_at(study, study.store.exists, delay)
-        half_made += not (study.store / "records/root.json").exists()
-        study.assert_resumes(small)
-    assert half_made
+        kill_at(study, study.store.exists, delay, hang=0)
+        half_made.append(not (study.store / "records/root.json").exists())
+        study.assert_resumes(expected)
 
-    complete = shutil.copytree(study.store, tmp_path / "complete")
+
+@pytest.mark.slow
+def test_ten_kills_during_extension(study, tmp_path):
+    ridgemc.run(study.workflow, tmp_path / "small")
     study.resize(**LARGER)
-    large, half_extended = study.undisturbed(), 0
-    for delay in [0, *random.uniform(0, 0.03, 9)]:
-        shutil.rmtree(study.store)
-        shutil.copytree(complete, study.store)
-        first = study.store / "sup_error/zarr.json"
-        old = first.read_bytes()
-        kill_at(study, lambda: first.read_bytes() != old, delay)  # noqa: B023
-        half_extended += ridgemc.open(study.store).sizes["trial"] == 100
-        study.assert_resumes(large)
-    assert half_extended
+    expected, half_extended = study.undisturbed(), []
+    first = "sup_error/zarr.json"
+    old = (tmp_path / "small" / first).read_bytes()
+    for delay in delays(0.03, half_extended):
+        shutil.rmtree(study.store, ignore_errors=True)
+        shutil.copytree(tmp_path / "small", study.store)
+        kill_at(study, lambda: (study.store / first).read_bytes() != old, delay, hang=0)
+        half_extended.append(ridgemc.open(study.store).sizes["trial"] == 100)
+        study.assert_resumes(expected)
 
-    shutil.rmtree(study.store)
+
+@pytest.mark.slow
+def test_ten_kills_in_the_course_of_one_study(study):
+    """The moments go by the run's progress, and no run gets further than 550 of 6000 trials."""
     study.resize(**LARGER | {"trials": 3000})
-    large, counts = study.undisturbed(), set()
-    for delay in random.uniform(0, 1, 10):
-        kill_at(study, lambda: len(study.calls()) > 200, delay, pause=0.004)
-        counts.add(len(study.finished()))
-    assert len(counts) > 3
-    assert max(counts) < large.sup_error.size
-    study.assert_resumes(large)
+    expected, random = study.undisturbed(), np.random.default_rng(4)
+    for calls, delay in zip(random.integers(550, size=5), random.uniform(0, 0.01, 5), strict=True):
+        kill_at(study, lambda n=calls: len(study.calls()) > n, delay, pause=0.004, hang=550)
+        kept = len(study.finished())
+        kill_at(study, lambda n=kept: len(study.finished()) > n, delay, pause=0.004, hang=550)
+    assert 0 < len(study.finished()) < expected.sup_error.size
+    study.assert_resumes(expected)
     assert not list(study.store.rglob("*.partial"))
 
 

@@ -1,6 +1,7 @@
 """However the work is cut and wherever it runs, the stored bits are the same."""
 
 import importlib
+import time
 
 import numpy as np
 import pytest
@@ -10,8 +11,10 @@ from distributed import Client, LocalCluster
 import plain
 import ridgemc
 import zoo
+from ridgemc.store.records import Records
 from ridgemc.study import graphs, schedule
 from ridgemc.study.clusters.remote import OnCluster
+from ridgemc.study.study import Study
 
 GAUSSIAN = {"kind": "gaussian", "dim": 3, "bias_std": 1}
 
@@ -133,3 +136,16 @@ def test_more_cores_never_mean_more_than_forty_tasks_a_second(cores):
     pace = schedule.Pace.of(1e7, cores, OnCluster.shortest_task)
     assert cores / pace.task_seconds <= 40
     assert pace.task_seconds <= 10
+
+
+def test_a_slow_first_call_is_not_taken_for_the_cost_of_a_reference():
+    pauses = [1.0]
+
+    def reference(x):
+        time.sleep(pauses.pop() if pauses and len(x) == 16 else 0)
+        return x[:, 0]
+
+    measure = ridgemc.Density(ridgemc.Gaussian(2), lambda a, c: 1 + c, reference=reference)
+    [case] = Study(study(measure, count=100, widths=[8]), None, Records(None)).cases
+    assert not pauses
+    assert case.facts.reference_seconds < 1.0 / 16

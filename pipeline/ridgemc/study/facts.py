@@ -2,13 +2,17 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from ridgemc.arrays import Array, real_columns
 from ridgemc.errors import InputError
 from ridgemc.study.problem import Problem
+
+Result = TypeVar("Result")
 
 _NEURONS, _INPUTS = 64, 16
 
@@ -40,12 +44,8 @@ def examine(problem: Problem) -> Facts:
         )
     scale = float((abs(features) @ measure.outputs.norms(w)).max()) / _NEURONS
 
-    started = time.perf_counter()
-    reference = measure.reference(x, activation)
-    reference_seconds = reference and (time.perf_counter() - started) / len(x)
-    started = time.perf_counter()
-    drawn = measure.draw_in_span(problem.sequences.source(0, 0, 1024))
-    draw_seconds = (time.perf_counter() - started) / len(drawn.c)
+    reference, reference_seconds = _timed(lambda: measure.reference(x, activation))
+    drawn, draw_seconds = _timed(lambda: measure.draw_in_span(problem.sequences.source(0, 0, 1024)))
 
     if not math.isfinite(scale * scale) or (reference and not np.isfinite(reference.values).all()):
         raise OverflowError
@@ -56,9 +56,19 @@ def examine(problem: Problem) -> Facts:
         _bound_constant(problem),
         float(np.finfo(problem.dtype).eps) * scale,
         sum(mark / (1 + number) for number, mark in enumerate(marks)),
-        draw_seconds,
-        reference_seconds,
+        draw_seconds / len(drawn.c),
+        reference and reference_seconds / len(x),
     )
+
+
+def _timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    """The better of two times: an import or a pause would make jobs too long to keep on a kill."""
+    seconds = math.inf
+    for _ in range(2):
+        started = time.perf_counter()
+        result = work()
+        seconds = min(seconds, time.perf_counter() - started)
+    return result, seconds
 
 
 def _bound_constant(problem: Problem) -> float:
