@@ -30,6 +30,7 @@ STUDIES = {
     "many trials": study(trials=40, widths=[1, 7, 1000], sweep={"measure.dim": [3, 40]}),
     "many neurons": study(widths=[5, 8192, 8193, 100_000, 300_001], random_signs=True),
     "many inputs": study(count=70_001, widths=[3, 200], trials=2, precision="float32"),
+    "sorted inputs": study(count=8192 + 2100, widths=[3, 400, 9000], random_signs=True),
     "both, on a net": study(count=9000, widths=[100, 20_000], sampler="sobol"),
     "counted atoms": study(zoo.atoms((2,), True), widths=[3, 70_000], trials=2),
     "rejection": study(zoo.known_wave(), activation="cexp", widths=[9, 30_000]),

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numba
 from filelock import FileLock
 from numba.core.codegen import get_host_cpu_features
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -30,6 +32,11 @@ def panel_bytes() -> int:
 def given(element: Any, ndim: int) -> Any:
     """The type of an array that a kernel only reads."""
     return numba.types.Array(element, ndim, "C", readonly=True)
+
+
+def inlined(function: Function) -> Function:
+    """A helper that kernels can call."""
+    return cast(Function, numba.njit(error_model="numpy", _nrt=False, forceinline=True)(function))
 
 
 def compiled(function: Callable[..., Any], signature: tuple[Any, ...], variant: str) -> Any:

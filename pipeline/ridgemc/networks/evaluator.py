@@ -1,7 +1,5 @@
 """Evaluate any neurons on one block of inputs, on one core."""
 
-import ctypes
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,10 +8,11 @@ from numpy.typing import DTypeLike
 
 from ridgemc.arrays import Array, real_columns
 from ridgemc.errors import RunError
-from ridgemc.networks import kernels
+from ridgemc.networks import collapsing, kernels
 from ridgemc.networks.activations import Activation
+from ridgemc.networks.cells import Cells, sort_into_cells
 from ridgemc.networks.neurons import Neurons
-from ridgemc.networks.packing import packing_kernel
+from ridgemc.networks.packing import aligned, empty_panels, packing_kernel
 from ridgemc.networks.tiles import FEWEST_INPUTS, Library, OnNumPy, Tiles, overflow_error
 
 # Unrolling a short product gains a tenth, and costs a compilation for each dimension.
@@ -32,14 +31,21 @@ class Evaluator:
         self.activation = activation
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         self._device = device
-        self._packed: tuple[Array, float] | None = None  # panels, and the largest size in x
+        self._panels: Array | None = None
+        self._largest_x = 0.0
+        self._cells: Cells | None = None
 
-    def prefix_sums(self, neurons: Neurons, cuts: Sequence[int]) -> Array:
-        """Σ v_j β(a_j · x + c_j) over j < cut, for rising cuts: (cuts, M, m), summed in float64."""
+    def prefix_sums(self, neurons: Neurons, cuts: Sequence[int], may_sort: bool = True) -> Array:
+        """Σ v_j β(a_j · x + c_j) over j < cut, for rising cuts: (cuts, M, m), summed in float64.
+
+        The method must not depend on the number of neurons, or a prefix's bits would.
+        """
         a, c = self._cast(neurons.a), self._cast(neurons.c)
         v = self._cast(self._weights_by_part(neurons.v))
         if (panels := self._panels_for(a, c)) is None:
             sums = _finite(self._tiles().prefix_sums(a, c, v, cuts))
+        elif may_sort and (cells := self._sorted_inputs()):
+            sums = _finite(collapsing.prefix_sums(cells, a, c, v, cuts))
         else:
             sums = self._compiled_sums(panels, a, c, v, cuts)
         is_complex = self.activation.is_complex or neurons.v.dtype.kind == "c"
@@ -47,7 +53,8 @@ class Evaluator:
 
     def values(self, neurons: Neurons) -> Array:
         """The whole sum, (M, m)."""
-        return np.asarray(self.prefix_sums(neurons, [len(neurons.a)])[0])
+        width = len(neurons.a)
+        return np.asarray(self.prefix_sums(neurons, [width], width >= collapsing.FEWEST_NEURONS)[0])
 
     def features(self, a: Array, c: Array) -> Array:
         """β(a_j · x_i + c_j), with a row for each neuron: (n, M)."""
@@ -71,18 +78,23 @@ class Evaluator:
             return None
         pack = packing_kernel(self.dtype)
         has_kernel = self._device == "cpu" and self.activation.built_in
-        if self._packed is None:
-            lanes = kernels.lane_count(self.dtype)
-            panels = _aligned((-(-count // lanes) if has_kernel else 0, dim, lanes), self.dtype)
-            largest_x, largest_a, largest_c = pack(self._cast(self.x), a, c, panels)
-            self._packed = panels, largest_x
+        if (panels := self._panels) is None:
+            panels = empty_panels(count if has_kernel else 0, dim, self.dtype)
+            self._largest_x, largest_a, largest_c = pack(self._cast(self.x), a, c, panels)
+            self._panels = panels  # last, as other threads may share this evaluator
         else:
-            panels, largest_x = self._packed
             _, largest_a, largest_c = pack(a[:0], a, c, np.empty((0, 0, 0), self.dtype))
-        reach = largest_a * largest_x * dim + largest_c
+        reach = largest_a * self._largest_x * dim + largest_c
         if not reach < float(np.finfo(self.dtype).max):
             raise overflow_error(self.dtype)
         return panels if has_kernel and self.activation.compiles(reach, self.dtype) else None
+
+    def _sorted_inputs(self) -> Cells | None:
+        """The inputs in cells, if neurons can collapse on them."""
+        (count, dim), is_relu = self.x.shape, self.activation.built_in == "relu"
+        if is_relu and not self._cells and collapsing.suits(count, dim, self._largest_x):
+            self._cells = sort_into_cells(self._cast(self.x))
+        return self._cells
 
     def _cast(self, array: Array) -> Array:
         if array.dtype == self.dtype:
@@ -108,7 +120,7 @@ class Evaluator:
             columns if columns <= 2 else None,
         )
         scratch = (len(panels), columns, panels.shape[2])
-        recent, totals = _aligned(scratch, self.dtype), np.empty(scratch)
+        recent, totals = aligned(scratch, self.dtype), np.empty(scratch)
         sums = np.empty((len(cuts), inputs, columns))
         is_finite = kernels.summing_kernel(variant)(
             a, c, v, np.array(cuts, np.int64), panels, recent, totals, sums
@@ -130,10 +142,3 @@ def _finite(values: Array) -> Array:
     if not np.isfinite(values).all():
         raise RunError(NOT_FINITE)
     return values
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    """An empty array that starts on a cache line, so that no vector straddles two."""
-    spare = np.empty(math.prod(shape) * dtype.itemsize + 64, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(spare.data))
-    return np.ndarray(shape, dtype, spare, -address % 64)

@@ -5,6 +5,7 @@ meet one panel. Their terms are added in order, so the bits of a sum do not depe
 sums were asked for.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 from typing import Any
@@ -15,17 +16,13 @@ from numba import from_dtype, types
 from ridgemc.arrays import Array
 from ridgemc.networks import elementary
 from ridgemc.networks.activations import ACTIVATIONS
-from ridgemc.networks.compiler import compiled, given, panel_bytes
+from ridgemc.networks.compiler import compiled, given, inlined
 from ridgemc.networks.lanes import Lanes, Memory, Register, traced
+from ridgemc.networks.packing import lane_count
 
 _GROUP = 6
-# Neurons that meet every panel while they are in cache. After each such run, the sums move from
-# the working precision into float64.
-_RUN = 64 * _GROUP
-
-
-def lane_count(dtype: np.dtype[Any]) -> int:
-    return panel_bytes() // dtype.itemsize
+# Neurons that meet every panel while they are in cache. After each such run, the sums settle.
+RUN = 64 * _GROUP
 
 
 @dataclass(frozen=True)
@@ -81,6 +78,32 @@ def _add_terms(
         sums.store(total, panel, k, 0)
 
 
+def term_adder(variant: Variant) -> Callable[..., None]:
+    """For kernels: add the terms of neurons `start` to `end` to sums (panels, columns, lanes)."""
+    lanes = lane_count(variant.dtype)
+    add_group = traced(partial(_add_terms, variant, _GROUP), lanes)
+    add_one = traced(partial(_add_terms, variant, 1), lanes)
+
+    @inlined
+    def add(a: Array, c: Array, v: Array, start: int, end: int, panels: Array, sums: Array) -> None:
+        ungrouped = end - (end - start) % _GROUP
+        for panel in range(len(panels)):
+            for j in range(start, ungrouped, _GROUP):
+                add_group(a, c, v, j, panels, panel, sums)
+            for j in range(ungrouped, end):
+                add_one(a, c, v, j, panels, panel, sums)
+
+    return add
+
+
+@inlined
+def settle(recent: Array, totals: Array) -> None:
+    """Move sums from the working precision into float64."""
+    for i in range(recent.size):
+        totals.flat[i] += recent.flat[i]
+        recent.flat[i] = 0
+
+
 @cache
 def summing_kernel(variant: Variant) -> Any:
     """kernel(a, c, v, cuts, panels, recent, totals, out) sets
@@ -91,8 +114,7 @@ def summing_kernel(variant: Variant) -> Any:
     (panels, columns, lanes).
     """
     lanes, fixed_columns = lane_count(variant.dtype), variant.columns or 0
-    add_group = traced(partial(_add_terms, variant, _GROUP), lanes)
-    add_one = traced(partial(_add_terms, variant, 1), lanes)
+    add_terms = term_adder(variant)
 
     def prefix_sums(
         a: Array,
@@ -110,18 +132,10 @@ def summing_kernel(variant: Variant) -> Any:
             recent.flat[i] = totals.flat[i] = 0
         for w in range(len(cuts)):
             while start < cuts[w]:
-                end = min(cuts[w], (start // _RUN + 1) * _RUN)
-                ungrouped = end - (end - start) % _GROUP
-                for panel in range(len(panels)):
-                    for j in range(start, ungrouped, _GROUP):
-                        add_group(a, c, v, j, panels, panel, recent)
-                    for j in range(ungrouped, end):
-                        add_one(a, c, v, j, panels, panel, recent)
-                    if end % _RUN == 0:
-                        for k in range(columns):
-                            for lane in range(lanes):
-                                totals[panel, k, lane] += recent[panel, k, lane]
-                                recent[panel, k, lane] = 0
+                end = min(cuts[w], (start // RUN + 1) * RUN)
+                add_terms(a, c, v, start, end, panels, recent)
+                if end % RUN == 0:
+                    settle(recent, totals)
                 start = end
             for panel in range(len(panels)):
                 for lane in range(min(lanes, out.shape[1] - panel * lanes)):
@@ -161,8 +175,8 @@ def feature_kernel(variant: Variant) -> Any:
     store_one = traced(partial(_store_features, variant, 1), lanes)
 
     def features(a: Array, c: Array, panels: Array, out: Array) -> None:
-        for start in range(0, len(a), _RUN):
-            end = min(len(a), start + _RUN)
+        for start in range(0, len(a), RUN):
+            end = min(len(a), start + RUN)
             ungrouped = end - (end - start) % _GROUP
             for panel in range(len(panels)):
                 for j in range(start, ungrouped, _GROUP):

@@ -92,6 +92,11 @@ class Lanes:
 
         return self._as_integers(emit, self.filled(0)) if by_sign else self._emit(emit, limit)
 
+    def unless_negative(self, test: Lanes) -> Lanes:
+        """These values, with 0 wherever `test` is below 0."""
+        is_negative = self.builder.fcmp_ordered("<", test.vector, test.filled(0).vector)
+        return self._emit(lambda value, zero: self.builder.select(is_negative, zero, value), 0)
+
     def shifted_left(self, bits: int) -> Lanes:
         """The floats whose bit patterns are these, shifted."""
         return self._as_integers(lambda word: self.builder.shl(word, ir.Constant(word.type, bits)))

@@ -1,5 +1,7 @@
 """What precedes a kernel, in one compiled call: threads lose much at each return to Python."""
 
+import ctypes
+import math
 from functools import cache
 from typing import Any
 
@@ -7,7 +9,23 @@ import numba
 import numpy as np
 
 from ridgemc.arrays import Array
-from ridgemc.networks.compiler import compiled, given
+from ridgemc.networks.compiler import compiled, given, inlined, panel_bytes
+
+
+def lane_count(dtype: np.dtype[Any]) -> int:
+    return panel_bytes() // dtype.itemsize
+
+
+def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    spare = np.empty(math.prod(shape) * dtype.itemsize + 64, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(spare.data))
+    return np.ndarray(shape, dtype, spare, -address % 64)
+
+
+def empty_panels(count: int, dim: int, dtype: np.dtype[Any]) -> Array:
+    lanes = lane_count(dtype)
+    return aligned((-(-count // lanes), dim, lanes), dtype)
 
 
 @cache
@@ -19,14 +37,13 @@ def packing_kernel(dtype: np.dtype[Any]) -> Any:
     real, word = dtype.type, np.dtype(f"i{dtype.itemsize}").type
     unsigned = word(np.iinfo(word).max)
 
-    def largest_size(array: Array) -> Any:
+    @inlined
+    def largest(array: Array) -> Any:
         # The bits of sizes rise as they do, with NaN last, and a maximum of integers vectorises.
         elements, top = array.flat, word(0)
         for i in range(array.size):
             top = max(top, word(real(elements[i]).view(word) & unsigned))
         return word(top).view(real)
-
-    largest = numba.njit(_nrt=False)(largest_size)
 
     def pack(x: Array, a: Array, c: Array, panels: Array) -> tuple[float, float, float]:
         count, dim, lanes = panels.shape
