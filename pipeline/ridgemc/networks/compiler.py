@@ -36,7 +36,7 @@ def given(element: Any, ndim: int) -> Any:
 
 def inlined(function: Function) -> Function:
     """A helper that kernels can call."""
-    return cast(Function, numba.njit(error_model="numpy", _nrt=False, forceinline=True)(function))
+    return cast(Function, numba.njit(error_model="numpy", _nrt=False, inline="always")(function))
 
 
 def compiled(function: Callable[..., Any], signature: tuple[Any, ...], variant: str) -> Any:
