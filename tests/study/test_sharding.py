@@ -33,6 +33,9 @@ STUDIES = {
     "sorted inputs": study(count=8192 + 2100, widths=[3, 400, 9000], random_signs=True),
     "both, on a net": study(count=9000, widths=[100, 20_000], sampler="sobol"),
     "counted atoms": study(zoo.atoms((2,), True), widths=[3, 70_000], trials=2),
+    "too many atoms to count": study(
+        ridgemc.Atoms(**plain.random_layer(np.random.default_rng(0), 2000, 3)), widths=[3, 20_000]
+    ),
     "rejection": study(zoo.known_wave(), activation="cexp", widths=[9, 30_000]),
     "own activation": study(activation=np.tanh, widths=[300, 30_000]),
     "fits and searches": study(
@@ -113,7 +116,9 @@ def test_more_widths_than_fit_in_memory_at_once(monkeypatch):
     xr.testing.assert_identical(ridgemc.run(workflow), expected)
 
 
-@pytest.mark.parametrize("name", ["many neurons", "many inputs", "counted atoms"])
+@pytest.mark.parametrize(
+    "name", ["many neurons", "many inputs", "counted atoms", "too many atoms to count"]
+)
 def test_sharded_errors_are_those_of_plain_numpy(name, tmp_path):
     workflow, paths = STUDIES[name], {"output": tmp_path / "n.npz", "inputs": tmp_path / "x.npz"}
     results = ridgemc.run(workflow, tmp_path / "s").sel(trial=0)

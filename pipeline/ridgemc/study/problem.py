@@ -54,7 +54,9 @@ class Problem:
         """The measure, if trials can share one table of its atoms' features, and merely count."""
         measure = self.measure
         is_plain = not (self.fitting or self.signs) and self.device == "cpu"
-        fits = isinstance(measure, Discrete) and measure.count <= _TABLED_ATOMS
+        # The more atoms, the fewer inputs share a block's draws, so cheap atoms do not repay it.
+        most = min(_TABLED_ATOMS, 256 * (measure.inputs.dim + measure.outputs.dim))
+        fits = isinstance(measure, Discrete) and measure.count <= most
         return measure if isinstance(measure, Discrete) and fits and is_plain else None
 
     @property
