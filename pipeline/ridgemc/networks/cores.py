@@ -72,14 +72,13 @@ def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[
         finally:
             waiting.clear()  # after a failure, the others stop too
 
-    with serial_blas():
-        helpers = [_helpers(os.getpid()).submit(take_turns) for _ in items[1 : core_count()]]
-        try:
-            take_turns()
-        finally:
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
+    helpers = [_helpers(os.getpid()).submit(take_turns) for _ in items[1 : core_count()]]
+    try:
+        take_turns()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
     return [results[index] for index in range(len(items))]
 
 

@@ -1,7 +1,7 @@
 """Evaluation by whole arrays, a tile at a time: for users' own activations, and for GPUs."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -10,6 +10,7 @@ import numpy as np
 from ridgemc.arrays import Array
 from ridgemc.errors import RunError
 from ridgemc.networks.activations import Activation
+from ridgemc.networks.cores import serial_blas
 
 # With fewer, tiles beat the kernels, and it is cheaper to check a · x + c than to bound it.
 FEWEST_INPUTS = 4
@@ -58,7 +59,7 @@ class Tiles:
         self._x, self._activation, self._library = library.put(x), activation, library
 
     def prefix_sums(self, a: Array, c: Array, v: Array, cuts: Sequence[int]) -> Array:
-        with self._library.settings():
+        with self._library.settings(), self._one_core():
             return self._prefix_sums(a, c, v, cuts)
 
     def _prefix_sums(self, a: Array, c: Array, v: Array, cuts: Sequence[int]) -> Array:
@@ -83,10 +84,14 @@ class Tiles:
 
     def features(self, a: Array, c: Array) -> Array:
         library = self._library
-        with library.settings():
+        with library.settings(), self._one_core():
             parts = self._activated(self._x, library.put(a), library.put(c))
         real, *imaginary = map(library.get, parts)
         return (real + 1j * imaginary[0] if imaginary else real).T
+
+    def _one_core(self) -> AbstractContextManager[object]:
+        """Callers share out the cores, except for the fewest inputs, which they leave to BLAS."""
+        return serial_blas() if len(self._x) >= FEWEST_INPUTS else nullcontext()
 
     def _activated(self, x: Any, a: Any, c: Any) -> tuple[Any, ...]:
         u = x @ a.T
