@@ -11,7 +11,7 @@ from ridgemc.networks.compiler import compiled, given, inlined
 from ridgemc.networks.packing import empty_panels, packing_kernel
 
 CELL_INPUTS = 128
-_BUCKETS, _SAMPLES = 128, 32
+_BUCKETS, _SAMPLES = CELL_INPUTS, 32
 
 
 class Cells(NamedTuple):
@@ -31,7 +31,7 @@ def sort_into_cells(x: Array) -> Cells:
     panels = empty_panels(count, dim, x.dtype)
     order, lanes = np.arange(count, dtype=np.uint64), panels.shape[2]
     boxes = np.zeros((-(-count // (CELL_INPUTS * lanes)), 3, dim, lanes), x.dtype)
-    scratch = np.empty((3, max(count, _BUCKETS)), np.uint64)
+    scratch = np.empty((3, count), np.uint64)  # used only with more inputs than buckets
     _sorting_kernel(x.dtype)(x, order, scratch, boxes)
     packing_kernel(x.dtype)(x.take(order.view(np.int64), axis=0), x[:0], x[0], panels)
     return Cells(order, panels, boxes)

@@ -24,7 +24,7 @@ FEWEST_NEURONS = 1024  # that repay sorting the inputs, if they are used only on
 
 def suits(count: int, dim: int, largest_x: float) -> bool:
     """Whether cells will be small, and the maps' slopes of the same order as their values."""
-    return 1 <= dim <= 5 and count >= CELL_INPUTS * 2 ** (dim + 1) and 1e-6 < largest_x < 1e6
+    return dim <= 5 and count >= CELL_INPUTS * 2 ** (dim + 1) and 1e-6 < largest_x < 1e6
 
 
 def prefix_sums(cells: Cells, a: Array, c: Array, v: Array, cuts: Sequence[int]) -> Array:
@@ -35,7 +35,7 @@ def prefix_sums(cells: Cells, a: Array, c: Array, v: Array, cuts: Sequence[int])
     gathered = tuple(np.empty((RUN, *each.shape[1:]), a.dtype) for each in (a, c, v))
     scratch = aligned((RUN, lanes), a.dtype), np.empty(RUN, np.uint64), gathered
     out = np.empty((len(cuts), len(cells.order), columns))
-    kernel = _kernel(Variant("relu", a.dtype, dim, columns if columns <= 2 else None))
+    kernel = _kernel(Variant.for_weights("relu", v, dim))
     kernel((a, c, v), np.array(cuts, np.int64), *cells, *sums, *scratch, np.empty(dim + 1), out)
     return out
 

@@ -113,12 +113,7 @@ class Evaluator:
     ) -> Array:
         (inputs, dim), columns = self.x.shape, v.shape[2]
         unrolled = columns == 1 and dim <= _UNROLLED_DIM and inputs >= _UNROLLED_INPUTS
-        variant = kernels.Variant(
-            self.activation.name,
-            self.dtype,
-            dim if unrolled else None,
-            columns if columns <= 2 else None,
-        )
+        variant = kernels.Variant.for_weights(self.activation.name, v, dim if unrolled else None)
         scratch = (len(panels), columns, panels.shape[2])
         recent, totals = aligned(scratch, self.dtype), np.empty(scratch)
         sums = np.empty((len(cuts), inputs, columns))

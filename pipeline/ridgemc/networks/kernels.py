@@ -34,6 +34,11 @@ class Variant:
     dim: int | None = None
     columns: int | None = None
 
+    @classmethod
+    def for_weights(cls, activation: str, v: Array, dim: int | None) -> "Variant":
+        """Only one or two columns are worth a kernel of their own."""
+        return cls(activation, v.dtype, dim, v.shape[2] if v.shape[2] <= 2 else None)
+
     def __str__(self) -> str:
         return f"{self.activation}_{self.dtype}_{self.dim}_{self.columns}"
 

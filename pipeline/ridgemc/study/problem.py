@@ -56,8 +56,9 @@ class Problem:
         is_plain = not (self.fitting or self.signs) and self.device == "cpu"
         # The more atoms, the fewer inputs share a block's draws, so cheap atoms do not repay it.
         most = min(_TABLED_ATOMS, 256 * (measure.inputs.dim + measure.outputs.dim))
-        fits = isinstance(measure, Discrete) and measure.count <= most
-        return measure if isinstance(measure, Discrete) and fits and is_plain else None
+        if is_plain and isinstance(measure, Discrete) and measure.count <= most:
+            return measure
+        return None
 
     @property
     def dtype(self) -> np.dtype[Any]:
