@@ -16,6 +16,7 @@ class InputSet(ABC):
     count: int
     dim: int
     largest_square: float  # the supremum of ‖x‖² over the whole set
+    farthest: int = 0  # an input about as far from the origin as any
 
     @abstractmethod
     def rows(self, start: int, stop: int) -> Array:

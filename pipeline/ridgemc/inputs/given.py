@@ -70,7 +70,9 @@ class Given(InputSet):
                 row, column = np.argwhere(~np.isfinite(rows))[0]
                 place = f"input {start + row + 1}, column {column + 1}"
                 raise InputError(f"{place} is {rows[row, column]}; all values must be finite")
-            self.largest_square = max(self.largest_square, space.squared_norms(rows).max())
+            squares = space.squared_norms(rows)
+            if squares.max() > self.largest_square:
+                self.largest_square, self.farthest = squares.max(), start + int(squares.argmax())
             digest.update(rows.data)
         self.digest = digest.hexdigest()
 
