@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ridgemc.cli.options import StoreArgument, case_values, check_output
+from ridgemc.cli.options import StoreArgument, case_values
 from ridgemc.errors import InputError
 
 
@@ -34,8 +34,6 @@ def export(
     """
     from ridgemc.study import export
 
-    check_output(output)
-    check_output(inputs)
     chosen = {}
     for key, values in case_values(case).items():
         if len(values) > 1:

@@ -81,7 +81,11 @@ class _Part(Weighted):
         return Neurons(a, c, _along(w, self._phase))
 
     def check(self, activation: Activation) -> None:
+        super().check(activation)
         self._whole.check(activation)
+
+    def _arguments(self) -> dict[str, object]:
+        return {"whole": self._whole, "phase": self._phase}
 
 
 def _along(weights: Array, phase: complex) -> Array:

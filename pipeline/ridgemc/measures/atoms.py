@@ -82,6 +82,9 @@ class Atoms(Discrete):
         ordered._hold(self.neurons.take(order))
         return ordered
 
+    def _arguments(self) -> dict[str, object]:
+        return self.neurons._asdict()
+
     def _hold(self, neurons: Neurons) -> None:
         self.neurons = neurons
         sizes = self.inputs.dual.squared_norms(neurons.a) + neurons.c**2

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, PlainValidator, SerializeAsAny
@@ -11,6 +12,7 @@ from pydantic import Field, PlainValidator, SerializeAsAny
 from ridgemc.arrays import Array
 from ridgemc.errors import InputError
 from ridgemc.folder import Folder
+from ridgemc.identity import Defined, Parts
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.neurons import Neurons
@@ -19,6 +21,7 @@ from ridgemc.sampling.sources import Source
 from ridgemc.spec import AnyCase, Spec, by_kind
 
 Law = Annotated[Literal["polar", "base"], AnyCase]
+_CACHES = ("_moments", "_digests")
 
 
 class Moments(NamedTuple):
@@ -32,7 +35,7 @@ class Moments(NamedTuple):
     @classmethod
     def polar(cls, variation: float, second_moment: float) -> Moments:
         """From V and M² = E(‖a‖² + c²), for draws from |Γ| / V."""
-        return cls(variation, variation**2, variation**2 * second_moment)
+        return cls(variation, square := variation * variation, square * second_moment)
 
 
 class Reference(NamedTuple):
@@ -40,7 +43,7 @@ class Reference(NamedTuple):
     error: Array | float = 0.0  # the norm of its own error, at each input or at all
 
 
-class Measure(ABC):
+class Measure(Defined):
     """A transform from random numbers to neurons whose mean is an integral network.
 
     Measures add, and multiply by complex numbers.
@@ -66,6 +69,28 @@ class Measure(ABC):
     def reference(self, x: Array, activation: Activation) -> Reference | None:
         """f by closed form, exact sum or quadrature; None if it can only be estimated."""
         return None
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether any part of f has to be estimated from draws."""
+        return type(self).reference is Measure.reference
+
+    def unproved_parts(self, activation: Activation) -> Iterator[tuple[Measure, Activation]]:
+        """Those whose reference is a user's claim, each with the activation that it is for."""
+        if not (self.is_estimated or type(self).reference.__module__.startswith("ridgemc.")):
+            yield self, activation
+
+    def definition(self) -> Parts:
+        """All that can change a number, for a store to tell this measure from others."""
+        common = {name: getattr(self, name) for name in ("bias", "law", "estimate_draws")}
+        weights = {"input_weights": self.inputs.weights, "output_weights": self.outputs.weights}
+        is_users = not type(self).__module__.startswith("ridgemc.")
+        own = {key: each for key, each in vars(self).items() if is_users and key not in _CACHES}
+        return own | common | weights | self._arguments()
+
+    def _arguments(self) -> dict[str, object]:
+        """What it was made from."""
+        return {}
 
     def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
         """∇ Re Σ_k covectors[i, k] f_k(x) at each x_i: (M, d)."""
@@ -149,6 +174,11 @@ class MeasureSpec(Spec, ABC):
 
     @abstractmethod
     def build(self, folder: Folder) -> Measure: ...
+
+    @property
+    def runs_python(self) -> bool:
+        """Whether it, or a measure inside it, is more than the workflow and its files say."""
+        return any(f'"kind":"{kind}"' in self.model_dump_json() for kind in ("object", "python"))
 
 
 class ObjectSpec(MeasureSpec):

@@ -102,6 +102,9 @@ class Convolution(Discrete):
         inner = (slopes * _convolved(covectors, _reflected(self._psi))).real
         return _convolved(inner, _reflected(self._kernel))
 
+    def _arguments(self) -> dict[str, object]:
+        return {"kernel": self._kernel, "output_kernel": self._psi}
+
     def _activated(self, x: Array, activation: Activation) -> Array:
         arguments = _convolved(x, self._kernel)
         if not np.isfinite(arguments).all():

@@ -1,7 +1,7 @@
 """A user's own measure: a base law, and a density against it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -93,6 +93,14 @@ class Density(Weighted):
         except InputError as error:
             raise RunError(str(error)) from error
 
+    @property
+    def is_estimated(self) -> bool:
+        return self._reference is None
+
+    def unproved_parts(self, activation: Activation) -> Iterator[tuple[Measure, Activation]]:
+        if not self.is_estimated:
+            yield self, activation
+
     def reference(self, x: Array, activation: Activation) -> Reference | None:
         if self._reference is None:
             return None
@@ -104,6 +112,15 @@ class Density(Weighted):
         shape = (self.outputs.dim, self.inputs.dim)
         jacobians = _returned("reference_jacobian", self._jacobian, x, shape)
         return np.asarray(np.einsum("ik,ikd->id", covectors, jacobians).real)
+
+    def _arguments(self) -> dict[str, object]:
+        return {
+            "base": self._base,
+            "gamma": self._gamma,
+            "bound": self.bound,
+            "reference": self._reference,
+            "reference_jacobian": self._jacobian,
+        }
 
     def _evaluate(self, source: Source) -> Layer:
         base, factors = self._base, None
@@ -142,6 +159,6 @@ def _returned(
     allowed = [(len(x), *shape)] + [(len(x), *shape[1:])] * (shape[0] == 1)
     if values.shape not in allowed:
         raise RunError(f"{name} returned shape {values.shape}, where {allowed[-1]} is needed")
-    if not np.isfinite(values).all():
-        raise RunError(f"{name} returned a NaN or an infinity")
-    return values.reshape(allowed[0])
+    if values.dtype.kind not in "biufc" or not np.isfinite(values).all():
+        raise RunError(f"{name} returned a NaN, an infinity or what is no number")
+    return values.reshape(allowed[0]).astype(np.result_type(values, float), copy=False)

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from ridgemc.arrays import Array, in_chunks
+from ridgemc.errors import RunError
 from ridgemc.folder import Folder
 from ridgemc.measures.base import Measure, MeasureSpec, Moments, Reference
 from ridgemc.measures.gaussian import principal_basis
@@ -23,6 +24,8 @@ from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.sources import Source
 from ridgemc.spec import AnyCase, Dimension, validated
+
+_MOST_PIECES = 2**18
 
 
 class DirichletSpec(MeasureSpec):
@@ -64,12 +67,14 @@ class Dirichlet(Measure):
         return self._replaced(projection=basis, _basis_sums=self._green.prefix_sums(basis))
 
     def reference(self, x: Array, activation: Activation) -> Reference:
-        fine, coarse = (self._integral(x, activation, *self._green.rule(order)) for order in (3, 2))
+        pieces = self._pieces(x, activation)
+        rules = (self._green.rule(order, pieces) for order in (3, 2))
+        fine, coarse = (self._integral(x, activation, *rule) for rule in rules)
         return Reference(fine, self.outputs.norms(fine - coarse))
 
     def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
         green, nodes = self._green, self.inputs.dim
-        y, weights = green.rule(2)
+        y, weights = green.rule(2, self._pieces(x, activation))
         if self.scalar:
             outer = np.outer(_mean_weight(y), covectors)
         else:
@@ -77,11 +82,23 @@ class Dirichlet(Measure):
         slopes = activation.slope(green.products(y, green.prefix_sums(x.T)))
         return green.superposed(y, weights / nodes, (slopes * outer).real)
 
+    def _arguments(self) -> dict[str, object]:
+        return {"scalar": self.scalar}
+
     def _neurons(self, y: Array, a: Array) -> Neurons:
         mass = self._law.mass
         if self.scalar:
             return Neurons(a, np.zeros(len(y)), np.full((len(y), 1), mass))
         return Neurons(a, np.zeros(len(y)), self._green.values(y, mass / self._green.norms(y)))
+
+    def _pieces(self, x: Array, activation: Activation) -> int:
+        """So many that ⟨g_y, x⟩ moves little on each, and skips no feature of the activation."""
+        steepest = 0 if activation.degree else abs(x).mean(axis=1).max()  # |∂g_y / ∂y| ≤ 1
+        if steepest > _MOST_PIECES:
+            raise RunError(
+                f"inputs of size {steepest:.2g} are too large for this measure's quadrature"
+            )
+        return max(512, math.ceil(steepest))
 
     def _integral(self, x: Array, activation: Activation, y: Array, weights: Array) -> Array:
         green = self._green
@@ -141,9 +158,9 @@ class _Green:
         edges = np.searchsorted(y, self._t)
         return np.asarray(below[edges].T * self._falling + above[edges].T * self._rising)
 
-    def rule(self, order: int) -> tuple[Array, Array]:
-        """Gauss points and weights on at least 512 pieces, with a break at each kink of y ↦ g_y."""
-        cuts = np.arange((self._nodes + 1) * (parts := math.ceil(512 / self._nodes)) + 1) / parts
+    def rule(self, order: int, pieces: int) -> tuple[Array, Array]:
+        """Gauss points and weights on so many pieces or more, broken at each kink of y ↦ g_y."""
+        cuts = np.arange((self._nodes + 1) * (parts := math.ceil(pieces / self._nodes)) + 1) / parts
         edges = np.interp(cuts, np.arange(self._nodes + 2), [0, *self._t, 1])
         points, weights = np.polynomial.legendre.leggauss(order)
         halves = np.diff(edges)[:, None] / 2

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from ridgemc.arrays import Array
+from ridgemc.errors import InputError
 from ridgemc.measures.base import Measure, Moments, Reference
 from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import Activation
@@ -16,12 +17,41 @@ from ridgemc.networks.evaluator import Evaluator
 from ridgemc.sampling.streams import Purpose, Stream
 
 _NETS = 8
+_FEWEST_DRAWS = 2**13  # for moments
+_FEWEST_EFFECTIVE = 100  # draws that share a mean, for it to be known to a tenth
 
 
 def reference_of(measure: Measure, x: Array, activation: Activation) -> Reference:
     """The measure's own reference if it has one, and otherwise an estimate."""
     if (known := measure.reference(x, activation)) is not None:
         return known
+    return _estimate(measure, x, activation)
+
+
+def check_reference(measure: Measure, x: Array, activation: Activation) -> None:
+    """Refuse a user's reference that draws from the measure contradict."""
+    for part, beta in measure.unproved_parts(activation):
+        claimed, estimate = reference_of(part, x, beta).values, _estimate(part, x, beta)
+        a, c, w = _nets(part.for_nets(), 0).first(0, 1024)
+        largest = (abs(beta(x @ a.T + c)) * part.outputs.norms(w)).max(axis=1)
+        # Eight nets judge their own error roughly, and can all agree on a step that they misplace.
+        allowed = 20 * estimate.error + (8 * _NETS / part.estimate_draws + 1e-6) * largest
+        allowed += 2e-5 * part.outputs.norms(claimed).max()
+        gaps = part.outputs.norms(claimed - estimate.values)
+        if (gaps > allowed).any():
+            worst = int((gaps - allowed).argmax())
+            theirs, ours = (
+                np.array2string(each[worst].squeeze(), precision=5, threshold=4)
+                for each in (claimed, estimate.values)
+            )
+            raise InputError(
+                f"reference is not this measure's integral under {beta.name}: at one input it is "
+                f"{theirs}, but {part.estimate_draws:,} draws give {ours}; correct it, leave it "
+                "out, or raise estimate_draws if γ has a narrow peak"
+            )
+
+
+def _estimate(measure: Measure, x: Array, activation: Activation) -> Reference:
     nets, width = _nets(measure.for_nets(), 0), measure.estimate_draws // _NETS
     evaluator = Evaluator(x, activation)
     sums = [sum(map(evaluator.values, nets.blocks(net, width))) for net in range(_NETS)]
@@ -43,8 +73,16 @@ def weights_and_sizes(measure: Measure, draws: int) -> tuple[Array, Array]:
     return weights, sizes
 
 
-def base_moments(weights: Array, sizes: Array) -> Moments:
-    return Moments(float(weights.mean()), _mean(weights**2), _mean(weights**2 * sizes))
+def base_moments(measure: Measure, draws: int) -> Moments:
+    weights, sizes = weights_and_sizes(measure, max(_FEWEST_DRAWS, draws))
+    # V sets the shares of a sum's parts, so it is part of what a seed means. That of the first
+    # draws stands unless all of them contradict it.
+    first = float(weights[:, : max(_FEWEST_DRAWS, draws // 32) // _NETS].mean())
+    variation = (
+        first if math.isclose(first, weights.mean(), rel_tol=0.03) else float(weights.mean())
+    )
+    with np.errstate(all="ignore"):
+        return Moments(variation, _mean(weights**2), _mean(weights**2 * sizes))
 
 
 def polar_moments(weights: Array, sizes: Array) -> Moments:
@@ -62,12 +100,19 @@ def _nets(measure: Measure, use: int) -> Sequences:
 
 
 def _mean(values: Array) -> float:
-    """The mean, or infinity if the tail is too heavy for one to exist.
+    """The mean, or infinity if few draws make up most of it, or its tail is too heavy for one.
 
     A sample mean is always finite, so this asks Hill's estimator. A tail like t^−k has a mean
     only if k > 1, and the threshold leaves room for the estimator's noise.
     """
     positive = np.sort(values[values > 0])
+    if not positive.size:
+        return 0.0
     tail = np.log(positive[-min(256, 1 + len(positive) // 32) :])
     is_heavy = len(tail) > 16 and 1.25 * np.mean(tail[1:] - tail[0]) > 1
-    return math.inf if is_heavy else float(values.mean())
+    shares = positive / positive.sum()
+    return (
+        math.inf
+        if is_heavy or not shares @ shares < 1 / _FEWEST_EFFECTIVE
+        else float(values.mean())
+    )

@@ -60,6 +60,10 @@ class Fourier(Weighted):
         self._centres = (points - self._middle) / length_scale
         self.bound = float(self.outputs.norms(self._gamma.v).sum())
 
+    @property
+    def _moment_draws(self) -> int:
+        return 0  # the fewest, since no bound rests on them under a complex activation
+
     def check(self, activation: Activation) -> None:
         if activation.built_in != "cexp":
             raise InputError(f"a fourier measure needs the activation cexp, not {activation.name}")
@@ -77,6 +81,13 @@ class Fourier(Weighted):
         pulls = self._kernel(x) * (covectors @ self._gamma.v.T).real
         towards = pulls @ self._centres - pulls.sum(axis=1, keepdims=True) * self._scaled(x)
         return np.asarray(towards / self._length_scale)
+
+    def _arguments(self) -> dict[str, object]:
+        return {
+            "centres": self._gamma.a,
+            "coefficients": self._gamma.v,
+            "length_scale": self._length_scale,
+        }
 
     def _scaled(self, x: Array) -> Array:
         return np.asarray((x - self._middle) / self._length_scale)

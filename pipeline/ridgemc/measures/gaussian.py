@@ -85,6 +85,9 @@ class Gaussian(Measure):
         slopes = np.divide(change, steps, out=np.zeros_like(steps), where=steps > 0)
         return np.asarray(slopes[:, None] * self._stds**2 * x)
 
+    def _arguments(self) -> dict[str, object]:
+        return self._spec.model_dump()
+
     def _variances(self, x: Array) -> Array:
         return np.asarray(self.inputs.squared_norms(x * self._stds) + self._spec.bias_std**2)
 

@@ -3,7 +3,7 @@
 exp(−u²/2) = ∫ ReLU(u − b) (b² − 1) exp(−b²/2) db.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
@@ -53,6 +53,14 @@ class Hinge(Measure):
     def check(self, activation: Activation) -> None:
         if activation.built_in != "relu":
             raise InputError(f"a hinge measure is a twin under relu, not under {activation.name}")
+        self._of.check(_BELL)
+
+    @property
+    def is_estimated(self) -> bool:
+        return self._of.is_estimated
+
+    def unproved_parts(self, activation: Activation) -> Iterator[tuple[Measure, Activation]]:
+        return self._of.unproved_parts(_BELL)
 
     def reference(self, x: Array, activation: Activation) -> Reference | None:
         return self._of.reference(x, _BELL)
@@ -68,6 +76,9 @@ class Hinge(Measure):
 
     def in_basis(self, basis: Array) -> Measure:
         return Hinge(self._of.in_basis(basis))
+
+    def _arguments(self) -> dict[str, object]:
+        return {"of": self._of}
 
 
 @cache

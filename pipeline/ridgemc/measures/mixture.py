@@ -1,6 +1,6 @@
 """Γ = Σ α_k Γ_k, drawn by choosing part k in proportion to |α_k| V_k."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -51,7 +51,16 @@ class Mixture(Measure):
         for _, part in self.terms:
             part.check(activation)
 
-    def reference(self, x: Array, activation: Activation) -> Reference | None:
+    @property
+    def is_estimated(self) -> bool:
+        return any(part.is_estimated for _, part in self.terms)
+
+    def unproved_parts(self, activation: Activation) -> Iterator[tuple[Measure, Activation]]:
+        for _, part in self.terms:
+            yield from part.unproved_parts(activation)
+
+    def reference(self, x: Array, activation: Activation) -> Reference:
+        """Only the parts that must be are estimated."""
         parts = [(factor, reference_of(part, x, activation)) for factor, part in self.terms]
         values = np.asarray(sum(factor * own.values for factor, own in parts))
         return Reference(values, sum(abs(factor) * own.error for factor, own in parts))
@@ -65,3 +74,7 @@ class Mixture(Measure):
 
     def for_nets(self) -> Measure:
         return Mixture([(factor, part.for_nets()) for factor, part in self.terms], self.bias)
+
+    def _arguments(self) -> dict[str, object]:
+        parts = {f"terms.{number}": part for number, (_, part) in enumerate(self.terms)}
+        return {"factors": [factor for factor, _ in self.terms], **parts}

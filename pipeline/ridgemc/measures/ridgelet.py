@@ -13,7 +13,7 @@ serves both the draws and g, so no resampling error lies between them.
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import Annotated, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from ridgemc.arrays import Array, in_chunks
 from ridgemc.errors import InputError
 from ridgemc.folder import Folder
 from ridgemc.measures.base import Measure, MeasureSpec, Moments, Reference
+from ridgemc.measures.quadrature import adaptive_rule
 from ridgemc.measures.tabulated import Tabulated
 from ridgemc.networks.activations import ACTIVATIONS, Activation
 from ridgemc.networks.neurons import Neurons
@@ -52,7 +53,7 @@ class RidgeletSpec(MeasureSpec):
 class Ridgelet(Measure):
     def __init__(self, dim: int, variance_decay: float = 2.0, alpha: float = 1.0) -> None:
         keys = {"kind": "ridgelet", "dim": dim, "variance_decay": variance_decay, "alpha": alpha}
-        self._alpha = validated(RidgeletSpec, keys).alpha
+        self._spec = validated(RidgeletSpec, keys)
         self.inputs = Space(int(dim))
         log_q = -variance_decay * np.log(np.arange(1.0, dim + 1))
         log_determinant = np.logaddexp(0, log_q)
@@ -89,16 +90,19 @@ class Ridgelet(Measure):
         return Neurons(a, c, np.copysign(self._variation, _FILTER(z))[:, None])
 
     def check(self, activation: Activation) -> None:
-        _constant(activation, self._alpha)
+        _constant(activation, self._spec.alpha)
 
     def reference(self, x: Array, activation: Activation) -> Reference:
-        constant, error = _constant(activation, self._alpha)
+        constant, error = _constant(activation, self._spec.alpha)
         g = in_chunks(lambda rows: self._bells(rows) @ self._weights, x, len(self._weights))
         return Reference(constant * g[:, None], error * g + _TABLE_ERROR * self._variation)
 
     def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
-        factors = (covectors * _constant(activation, self._alpha)[0]).real
+        factors = (covectors * _constant(activation, self._spec.alpha)[0]).real
         return np.asarray(-factors * x * ((self._bells(x) * self._weights) @ self._variances))
+
+    def _arguments(self) -> dict[str, object]:
+        return self._spec.model_dump()
 
     def _bells(self, x: Array) -> Array:
         return np.asarray(np.exp((x * x) @ self._variances.T * -0.5))
@@ -149,21 +153,22 @@ def _constant(activation: Activation, alpha: float) -> tuple[complex, float]:
     return _integrated_constant(activation, alpha)
 
 
-@cache
+@lru_cache(maxsize=64)
 def _integrated_constant(activation: Activation, alpha: float) -> tuple[complex, float]:
     """By Parseval, C = ∫ β κ, where κ has the Fourier transform ρ̂ |ω|^−α."""
-    from scipy.integrate import quad_vec
     from scipy.special import hyp1f1
 
     order = (5 - alpha) / 2
     height = math.sqrt(2 / math.pi) * 2 ** (order - 1) * math.gamma(order)
 
-    def integrand(t: float) -> Array:
-        both_sides = activation(np.array([[-t, t]])).sum()
-        return np.asarray(both_sides * height * hyp1f1(order, 0.5, -t * t / 2))
+    def integrand(t: Array) -> Array:
+        return np.asarray(
+            (activation(-t) + activation(t.copy())) * height * hyp1f1(order, 0.5, -t * t / 2)
+        )
 
     with np.errstate(all="ignore"):
-        value, error = quad_vec(integrand, 0, math.inf, epsabs=1e-12, epsrel=1e-10, limit=500)
+        nodes, terms, error = adaptive_rule(integrand, 0, 2.0**64)
+    value, error = terms.sum(), error + abs(terms[nodes > 2.0**48].sum())
     if not error < 1e-4 * np.maximum(abs(value), 1):
         raise InputError(f"the constant C does not exist for the activation {activation.name}")
-    return np.asarray(value).item(), float(error)
+    return value.item(), float(error)

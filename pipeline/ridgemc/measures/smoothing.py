@@ -2,18 +2,27 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
+from numpy.polynomial import legendre
 
 from ridgemc.arrays import Array, in_chunks
+from ridgemc.measures.quadrature import Rule, adaptive_rule
 from ridgemc.networks.activations import ACTIVATIONS, Activation
 
+_RING_NODES = 20
+_REACH = 14  # standard deviations
 
-def gaussian_mean(activation: Activation, mean: float, variance: Array) -> tuple[Array, float]:
+
+def gaussian_mean(
+    activation: Activation, mean: float, variance: Array
+) -> tuple[Array, Array | float]:
     """The values at each variance s, and a bound on their error."""
     if activation.built_in:
         return np.asarray(_CLOSED_FORMS[activation.name](mean, variance)), 0.0
-    return _adaptive(activation, mean, variance)
+    return _integrated(activation, mean, variance)
 
 
 def _normal_density(z: Array) -> Array:
@@ -83,22 +92,46 @@ _CLOSED_FORMS: dict[str, Callable[[float, Array], Array]] = {
 }
 
 
-def _adaptive(activation: Activation, mean: float, variance: Array) -> tuple[Array, float]:
-    """Integrate over u rather than Z, so that all inputs meet a kink of β at the same place."""
-    from scipy.integrate import quad_vec
+def _integrated(activation: Activation, mean: float, variance: Array) -> tuple[Array, Array]:
+    """Over rings around the mean, on each of which every Gaussian is nearly a polynomial.
 
+    So β is integrated once, against a ring's polynomials, however many variances there are.
+    """
     values = np.full(variance.shape, activation(np.full((1, 1), mean)).item())
-    std = np.sqrt(variance[variance > 0])
-    if not std.size:
-        return values, 0.0
+    errors, is_spread = np.zeros(variance.shape), np.sqrt(variance) > abs(mean) * 1e-9
+    if not is_spread.any():
+        return values, errors
+    std = np.sqrt(variance[is_spread])
+    first, last = math.floor(2 * math.log2(std.min())), math.ceil(2 * math.log2(_REACH * std.max()))
+    edges = [0.0, *(2 ** (step / 2) for step in range(first, last + 1))]
+    rings = [_ring(activation, mean, *ends) for ends in pairwise(edges)]
+    nodes, terms = (np.concatenate([ring[part] for ring in rings]) for part in (0, 1))
+    doubts = np.repeat([ring.error / _RING_NODES for ring in rings], _RING_NODES)
+    both = np.column_stack([terms, doubts + 1e-15 * abs(terms)])
 
-    def integrand(offset: float) -> Array:
-        both_sides = activation(np.array([[mean - offset, mean + offset]])).sum()
-        return np.asarray(both_sides * _normal_density(np.minimum(offset / std, 40)) / std)
+    def smoothed(stds: Array) -> Array:
+        return (
+            np.asarray(_normal_density(np.minimum(nodes / stds[:, None], 40)) @ both)
+            / stds[:, None]
+        )
 
-    reach = 12 * std.max()
-    scales = np.geomspace(std.min(), reach, 2 + int(math.log2(reach / std.min())))[:-1]
-    values[variance > 0], error = quad_vec(
-        integrand, 0, reach, epsabs=1e-15, epsrel=1e-12, norm="max", points=scales, limit=2000
+    found = in_chunks(smoothed, std, len(nodes))
+    values[is_spread], errors[is_spread] = found[:, 0], found[:, 1].real
+    return values, errors
+
+
+@lru_cache(maxsize=1024)
+def _ring(activation: Activation, mean: float, inner: float, outer: float) -> Rule:
+    """For ∫ β(u) g(|u − mean|) du, over the u whose distance lies between `inner` and `outer`."""
+    sides = [
+        adaptive_rule(activation, mean + low, mean + high)
+        for low, high in ((-outer, -inner), (inner, outer))
+    ]
+    points, weights = legendre.leggauss(_RING_NODES)
+    centre, half, degrees = (outer + inner) / 2, (outer - inner) / 2, np.arange(_RING_NODES)
+    moments = sum(
+        side.terms @ legendre.legvander((abs(side.nodes - mean) - centre) / half, degrees[-1])
+        for side in sides
     )
-    return values, float(error)
+    terms = weights * (legendre.legvander(points, degrees[-1]) @ (moments * (degrees + 0.5)))
+    return Rule(centre + half * points, terms, sum(side.error for side in sides))

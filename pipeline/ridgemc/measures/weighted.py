@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from pathlib import Path
 
 import numpy as np
 
 from ridgemc.errors import InputError, RunError
+from ridgemc.identity import Identity
 from ridgemc.measures import estimates
 from ridgemc.measures.base import Measure, Moments
+from ridgemc.networks.activations import Activation
 from ridgemc.networks.cores import serial_blas
 from ridgemc.networks.neurons import Neurons
 from ridgemc.sampling.sources import Source
@@ -23,6 +26,7 @@ class Weighted(Measure):
     law = "base"
     bound: float | None = None  # on ‖γ‖
     _moments: Moments | None = None
+    _digests: dict[str, str] | None = None  # of the definition that the moments are for
 
     @abstractmethod
     def propose(self, source: Source) -> Neurons:
@@ -34,6 +38,11 @@ class Weighted(Measure):
             with serial_blas():
                 self._moments = self._estimate_moments()
         return self._moments
+
+    def check(self, activation: Activation) -> None:
+        """A user's function may have changed since its last use, with a variable that it reads."""
+        if (digests := Identity("measure", self, Path.cwd()).digests) != self._digests:
+            self._digests, self._moments = digests, None
 
     def with_law(self, law: str) -> Measure:
         if law == "polar" and self.bound is None:
@@ -70,10 +79,13 @@ class Weighted(Measure):
             raise failure(f"‖γ‖ reaches {largest:.6g}, above its bound {self.bound:.6g}")
         return self.bound
 
+    @property
+    def _moment_draws(self) -> int:
+        return self.estimate_draws
+
     def _estimate_moments(self) -> Moments:
         if self.law == "base":  # here the moments enter the bound alone, not the networks
-            draws = max(2**13, self.estimate_draws // 32)
-            return estimates.base_moments(*estimates.weights_and_sizes(self, draws))
+            return estimates.base_moments(self, self._moment_draws)
         weights, sizes = estimates.weights_and_sizes(self.for_nets(), self.estimate_draws)
         bound, variation = self._checked_bound(weights.max(), InputError), weights.mean()
         if 0 < variation < LEAST_ACCEPTANCE * bound:

@@ -20,10 +20,12 @@ from ridgemc.errors import InputError, RunError, suggestion
 # (functions, u) -> the real part of β(u), and for complex β the imaginary part too.
 Formula: TypeAlias = Callable[[Any, Any], tuple[Any, ...]]
 
+_PROBES = np.array([[0.0, 0.7, -0.3, 2.9, -1.7]])
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Activation:
-    """A continuous function β of one real variable, applied to whole NumPy arrays.
+    """A function β of one real variable, applied to whole NumPy arrays.
 
     Without `lipschitz` no Lipschitz bound is stored; without `derivative`, no search is possible.
     """
@@ -36,13 +38,9 @@ class Activation:
     periodic: bool = False
 
     def __call__(self, u: Array) -> Array:
-        with np.errstate(all="ignore"):  # what is not finite is refused once it is summed
-            values = np.asarray(usercode.call(f"the activation {self.name}", self.function, u))
-        if values.shape != u.shape:
-            raise RunError(
-                f"the activation {self.name} must keep its argument's shape {u.shape}, "
-                f"but returned {values.shape}"
-            )
+        values = _floats(f"the activation {self.name}", self.function, u)
+        if values.dtype.kind == "c" and not self.is_complex:
+            raise RunError(f"the activation {self.name} must be complex everywhere, or nowhere")
         return values
 
     def slope(self, u: Array) -> Array:
@@ -51,8 +49,23 @@ class Activation:
                 f"the activation {self.name} has no derivative; "
                 "give one as ridgemc.Activation(..., derivative=...)"
             )
-        with np.errstate(under="ignore"):
-            return np.asarray(usercode.call(f"the derivative of {self.name}", self.derivative, u))
+        return _floats(f"the derivative of {self.name}", self.derivative, u)
+
+    def check(self, arguments: Array) -> None:
+        """Refuse a user's function that is not what it claims to be, in these arguments' range."""
+        if self.built_in:
+            return
+        u = np.unique([*arguments.flat, *np.linspace(arguments.min(), arguments.max(), 999)])
+        values, others = self(u[None].copy())[0], self(u[::-3, None].copy())[:, 0]
+        noise = 1e-6 * np.nanmax(abs(values))
+        if (abs(values[::-3] - others) > noise).any():
+            raise InputError(f"{self.name} must act on each number alone, whatever the others are")
+        rises = abs(np.diff(values))
+        if (too_steep := rises > 1.001 * self.lipschitz * np.diff(u) + noise).any():
+            slope = (rises / np.diff(u))[too_steep].max()
+            raise InputError(
+                f"{self.name} has the slope {slope:.3g}, above lipschitz = {self.lipschitz}"
+            )
 
     @property
     def built_in(self) -> str | None:
@@ -65,12 +78,37 @@ class Activation:
 
     @cached_property
     def is_complex(self) -> bool:
-        return np.iscomplexobj(self(np.zeros((1, 1))))
+        return np.iscomplexobj(
+            _floats(f"the activation {self.name}", self.function, _PROBES.copy())
+        )
+
+    @cached_property
+    def degree(self) -> float:
+        """The p > 0 with β(tu) = t^p β(u) for all t > 0, as ReLU has 1; or else 0."""
+        small, plain, large = (self(scale * _PROBES) for scale in (2.0**-20, 1, 16))
+        with np.errstate(all="ignore"):
+            degree = round(float(np.log2(abs(large).sum() / abs(plain).sum()) / 4), 9)
+            fits = np.allclose([small * np.exp2(20 * degree), large / np.exp2(4 * degree)], plain)
+        return degree if degree > 0 and fits else 0.0
 
     def compiles(self, largest: float, dtype: np.dtype[Any]) -> bool:
         """Whether the kernels are accurate for arguments up to `largest` in size."""
         reach = 1 / (128 * float(np.finfo(dtype).eps)) if self.periodic else math.inf
         return self.formula is not None and largest < reach
+
+
+def _floats(role: str, function: Callable[[Array], Array], u: Array) -> Array:
+    """A function's values at u, which it may have given as integers, booleans or objects."""
+    with np.errstate(all="ignore"):  # what is not finite is refused once it is summed
+        values = np.asarray(usercode.call(role, function, u))
+    if values.shape != u.shape:
+        raise RunError(
+            f"{role} must keep its argument's shape {u.shape}, but returned {values.shape}"
+        )
+    values = np.array(values.tolist()) if values.dtype == object else values
+    if values.dtype.kind not in "biufc":
+        raise RunError(f"{role} must return numbers, not {values.dtype}")
+    return values.astype(np.result_type(u, 1j if values.dtype.kind == "c" else 1.0), copy=False)
 
 
 ActivationLike: TypeAlias = str | Activation | Callable[[Array], Array]

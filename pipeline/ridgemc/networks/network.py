@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ridgemc import outputs
 from ridgemc.arrays import Array, finite_array, float_array
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.networks import files
@@ -20,6 +21,7 @@ from ridgemc.networks.evaluator import NOT_FINITE, Evaluator
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.tiles import FEWEST_INPUTS
 
+SUFFIXES = (".npz", ".safetensors")
 _THREADED_WORK = 2**22  # multiplications that repay waking a thread
 _FEW_ROWS = 256  # for each core; with fewer, reading the weights is much of the work
 _BLOCK_ELEMENTS = 2**16  # inputs and outputs of one block, which stay in cache together
@@ -113,6 +115,7 @@ class Network:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a network file: `.npz`, or `.safetensors` laid out as PyTorch's `Linear`."""
+        outputs.check([(Path(path), SUFFIXES)])
         files.write(Path(path), self.layer, self.activation.name)
 
     @classmethod

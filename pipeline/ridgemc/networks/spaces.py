@@ -39,7 +39,15 @@ class Space:
         return np.asarray(np.einsum("...k,k->...", vectors * vectors, weights))
 
     def norms(self, vectors: Array) -> Array:
-        return np.asarray(np.sqrt(self.squared_norms(vectors)))
+        """Also where the squares would underflow or overflow."""
+        with np.errstate(all="ignore"):
+            norms = np.asarray(np.sqrt(self.squared_norms(vectors)))
+            is_safe = (norms > 1e-140) & (norms < np.inf)
+            if not is_safe.all():
+                units = abs(vectors).max(axis=-1, initial=np.finfo(norms.dtype).tiny)
+                scaled = units * np.sqrt(self.squared_norms(vectors / units[..., None]))
+                norms = np.where(is_safe, norms, scaled)
+        return norms
 
     @property
     def dual(self) -> "Space":

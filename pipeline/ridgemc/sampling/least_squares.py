@@ -1,14 +1,23 @@
-"""Outer weights by ridge regression, and the greedy choice of neurons, from one Gram matrix."""
+"""The normal equations of a least-squares fit, summed over blocks of points."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ridgemc.arrays import Array, real_columns
+from ridgemc.sampling.cholesky import TILE
 
-# Neurons enter products this many at a time, so that the bits do not depend on the width.
-TILE = 256
+# Relative to a neuron's squared norm. A smaller ridge would drown in the Gram matrix's rounding.
+LEAST_RIDGE = 1e-12
+
+
+class Points(NamedTuple):
+    features: Array  # with a row for each neuron: (neurons, points)
+    targets: Array  # (points, m)
+    repeats: Array | int = 1  # how often each point counts
 
 
 @dataclass(frozen=True)
@@ -22,86 +31,61 @@ class NormalEquations:
     points: int
 
     @classmethod
-    def of(cls, features: Array, targets: Array) -> "NormalEquations":
-        """From features with a row for each neuron."""
-        count = len(features)
+    def of(cls, points: Points) -> NormalEquations:
+        """Neurons enter products a tile at a time, so the bits do not depend on their number."""
+        features, targets, repeats = points
+        count, repeats = len(features), np.broadcast_to(repeats, len(targets))
         gram = np.zeros((count, count), features.dtype)
         cross = np.empty((count, targets.shape[1]), np.result_type(features, targets))
+        counted = features * repeats if repeats.max() > 1 else features
         for start in range(0, count, TILE):
             rows = slice(start, start + TILE)
-            conjugated = features[rows].conj()
+            conjugated = counted[rows].conj()
             cross[rows] = conjugated @ targets
             for columns in (slice(start), rows):  # BLAS halves the work on the diagonal
                 np.matmul(conjugated, features[columns].T, out=gram[rows, columns])
-        return cls(gram, cross, features.sum(axis=1), targets.sum(axis=0), len(targets))
+        return cls(gram, cross, counted.sum(axis=1), repeats @ targets, int(repeats.sum()))
 
-    def __add__(self, other: "NormalEquations") -> "NormalEquations":
+    def __add__(self, other: NormalEquations) -> NormalEquations:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return NormalEquations(*(mine + theirs for mine, theirs in pairs))
 
+    def __sub__(self, other: NormalEquations) -> NormalEquations:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return NormalEquations(*(mine - theirs for mine, theirs in pairs))
 
-class Regression:
-    """Minimises ‖Φv + bias − Y‖² + λ‖v‖² on chosen neurons, with λ = ridge · mean ‖Φ_j‖².
+    @property
+    def energies(self) -> Array:
+        """‖Φ_j‖² for each neuron."""
+        return np.asarray(self.gram.diagonal().real)
 
-    The bias is zero unless `intercept` is set.
-    """
+    def means(self, intercept: bool) -> tuple[Array, Array]:
+        """What centring takes from the features and the targets: nothing, without an intercept."""
+        share = intercept / max(self.points, 1)
+        return self.feature_sums * share, self.target_sums * share
 
-    def __init__(self, equations: NormalEquations, ridge: float, intercept: bool) -> None:
-        self._equations, self._ridge = equations, ridge
-        self._energies = equations.gram.diagonal().real
-        self._feature_means = equations.feature_sums * (intercept / equations.points)
-        self._target_means = equations.target_sums * (intercept / equations.points)
+    def column(self, j: int) -> Array:
+        return np.concatenate([self.gram[j, :j].conj(), self.gram[j:, j]])
 
-    def solve(self, chosen: Array) -> tuple[Array, Array]:
-        """The outer weights (chosen, m) and the bias (m)."""
-        from scipy import linalg
+    def take(self, chosen: Array, size: int) -> NormalEquations:
+        """Of these neurons in this order, followed by dead ones up to `size`."""
+        count, gram = len(chosen), np.zeros((size, size), self.gram.dtype)
+        some = self.gram[np.ix_(chosen, chosen)]
+        gram[:count, :count] = np.where(chosen[:, None] >= chosen, some, some.conj().T)
+        cross, sums = (with_zeros(each[chosen], size) for each in (self.cross, self.feature_sums))
+        return replace(self, gram=gram, cross=cross, feature_sums=sums)
 
-        order = np.argsort(chosen)  # rising indices stay within the lower triangle
-        rising = chosen[order]
-        system = self._equations.gram[np.ix_(rising, rising)]
-        system -= np.outer(self._equations.feature_sums[rising].conj(), self._feature_means[rising])
-        system[np.diag_indices_from(system)] += self._penalty(rising)
-        factor = linalg.cho_factor(system, lower=True, overwrite_a=True, check_finite=False)
-        solution = linalg.cho_solve(factor, self._cross(rising), check_finite=False)
-        weights = solution[np.argsort(order)]
-        return weights, self._target_means - self._feature_means[chosen] @ weights
 
-    def select(self, count: int, output_weights: Array | None, begun: Sequence[int] = ()) -> Array:
-        """Orthogonal least squares: each next neuron is the one that lowers the residual most.
+def penalties(ridge: float, energies: Array, energy: float) -> Array:
+    """Each neuron's λ: the ridge times a typical ‖Φ_j‖², or the least that its own allows."""
+    return np.asarray(np.maximum(ridge * energy, LEAST_RIDGE * np.maximum(energies, energy)))
 
-        It is a Cholesky factorisation pivoted by that gain. The first choices are `begun`.
-        """
-        equations = self._equations
-        pool = np.arange(len(self._energies))
-        penalty = self._penalty(pool)
-        # For each neuron, its part orthogonal to the chosen ones: ‖part‖², and ⟨part, Y⟩.
-        unexplained = self._energies + penalty
-        unexplained -= (equations.feature_sums.conj() * self._feature_means).real
-        cross = self._cross(pool) * (1 if output_weights is None else np.sqrt(output_weights))
-        factor = np.empty((count, len(pool)), equations.gram.dtype)
-        chosen = np.empty(count, np.int64)
-        for step in range(count):
-            parts = real_columns(cross)
-            gains = np.einsum("jk,jk->j", parts, parts) / unexplained
-            gains[chosen[:step]] = -1
-            chosen[step] = best = begun[step] if step < len(begun) else gains.argmax()
-            length = np.sqrt(unexplained[best])
-            column = self._column(best) - factor[:step, best].conj() @ factor[:step]
-            factor[step] = column / length
-            cross -= np.outer(factor[step], cross[best] / length)
-            unexplained = np.maximum(unexplained - abs(factor[step]) ** 2, penalty)
-        return chosen
 
-    def _penalty(self, neurons: Array) -> float:
-        # Below its own rounding error the Gram matrix may fail to be positive definite.
-        ridge = max(self._ridge, 8 * len(neurons) * float(np.finfo(float).eps))
-        return ridge * float(self._energies[neurons].mean()) or 1.0
+def squared_lengths(rows: Array) -> Array:
+    parts = real_columns(rows)
+    return np.asarray(np.einsum("ik,ik->i", parts, parts))
 
-    def _cross(self, neurons: Array) -> Array:
-        sums = self._equations.feature_sums[neurons].conj()
-        return np.asarray(self._equations.cross[neurons] - np.outer(sums, self._target_means))
 
-    def _column(self, j: int) -> Array:
-        gram, sums = self._equations.gram, self._equations.feature_sums
-        column = np.concatenate([gram[j, :j].conj(), gram[j:, j]])
-        return np.asarray(column - sums.conj() * self._feature_means[j])
+def with_zeros(rows: Array, size: int) -> Array:
+    """`rows`, followed by zeros up to `size`."""
+    return np.concatenate([rows, np.zeros((size - len(rows), *rows.shape[1:]), rows.dtype)])

@@ -15,6 +15,7 @@ class Purpose(IntEnum):
     SIGNS = 3
     ESTIMATES = 4
     SEARCH = 5
+    VALIDATION = 6
 
 
 class Stream(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 from ridgemc.arrays import Array
 from ridgemc.errors import InputError, RunError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CELL = ("trial", "width")
 LABEL = "law"  # text, so xarray must see it as a coordinate, or `.mean("trial")` would fail
 
@@ -22,8 +22,10 @@ LABEL = "law"  # text, so xarray must see it as a coordinate, or `.mean("trial")
 class Variable:
     dims: tuple[str, ...]  # after the swept dimensions
     meaning: str
-    needs: Mapping[str, Any] = field(default_factory=dict)  # settings of the cases that have it
+    # The settings of the cases that have it: for each key, a value or a list of them.
+    needs: Mapping[str, Any] = field(default_factory=dict)
     dtype: Any = float
+    since: int = 1  # the first format that has it
 
     def blank(self, shape: tuple[int, ...]) -> Array:
         return np.full(shape, np.nan) if self.dtype is float else np.full(shape, "", object)
@@ -38,7 +40,7 @@ VARIABLES = {
     "worst_input": Variable((*CELL, "coordinate"), "the input that has sup_searched", _SEARCHED),
     "sign_bound": Variable(
         CELL,
-        "its mean over trials bounds the expected sup_error",
+        "its mean over trials bounds the expected sup_error, over the same inputs only",
         {"random_signs": True, "sampler": "iid", "method": "sample"},
     ),
     "bound": Variable(("width",), "Lipschitz bound on the expected sup_error"),
@@ -49,6 +51,14 @@ VARIABLES = {
     "reference_l2_error": Variable((), "root mean square error of the reference itself"),
     "rounding_error": Variable((), "size of rounding errors in a network with Σ ‖v_j‖ = V"),
     "input_dim": Variable((), "dimension of the inputs"),
+    "input_count": Variable((), "number of inputs on which the errors are measured", since=2),
+    "fit_overlap": Variable(
+        (),
+        "how many of the inputs are fitting points too",
+        {"method": ["refit", "greedy"]},
+        since=2,
+    ),
+    "deterministic": Variable((), "1 if all trials give the same networks, else 0", since=2),
     "law": Variable((), "polar: drawn from |Γ|; base: weighted draws", dtype=str),
     "draw_fingerprint": Variable((), "changes if the case's first draws change"),
 }
@@ -67,6 +77,8 @@ class Header:
     file_digests: dict[str, str]
     folder: str
     versions: dict[str, str]
+    object_digests: dict[str, str] = field(default_factory=dict)  # of Python objects' parts
+    format_version: int = FORMAT_VERSION
 
     @property
     def case_shape(self) -> tuple[int, ...]:
@@ -104,9 +116,9 @@ class Header:
         """Whether each case has this variable."""
         grids = np.meshgrid(*map(np.array, self.swept.values()), indexing="ij", sparse=True)
         settings = self.workflow | dict(zip(self.swept, grids, strict=True))
-        mask = np.ones(self.case_shape, bool)
+        mask = np.full(self.case_shape, VARIABLES[name].since <= self.format_version)
         for key, needed in VARIABLES[name].needs.items():
-            mask &= settings[key] == needed
+            mask &= np.isin(settings[key], needed)
         return mask
 
     def attributes(self) -> dict[str, Any]:
@@ -115,17 +127,20 @@ class Header:
         texts = {
             key: json.dumps(fields.pop(key)) for key in ("workflow", "file_digests", "versions")
         }
-        texts["layout"] = json.dumps(fields)
-        return {"format_version": FORMAT_VERSION, **texts, "checksum": _checksum(texts)}
+        version = fields.pop("format_version")
+        texts["layout"] = json.dumps(
+            {key: value for key, value in fields.items() if value or key == "swept"}
+        )
+        return {"format_version": version, **texts, "checksum": _checksum(texts)}
 
     @classmethod
     def of(cls, attributes: Mapping[str, Any]) -> Header:
         if not {"format_version", "workflow"} <= set(attributes):
             raise InputError("this is not a ridgemc store")
-        if attributes["format_version"] != FORMAT_VERSION:
+        if (version := attributes["format_version"]) not in range(1, FORMAT_VERSION + 1):
             raise InputError(
-                f"the store has format {attributes['format_version']}, and this ridgemc reads "
-                f"format {FORMAT_VERSION}; upgrade ridgemc"
+                f"the store has format {version}, and this ridgemc reads up to format "
+                f"{FORMAT_VERSION}; upgrade ridgemc"
             )
         keys = ("workflow", "file_digests", "versions", "layout")
         texts = {key: attributes.get(key, "") for key in keys}
@@ -133,7 +148,7 @@ class Header:
             raise RunError("the store's attributes are damaged; restore its zarr.json from a copy")
         fields = {key: json.loads(text) for key, text in texts.items()}
         layout = fields.pop("layout")
-        return cls(**fields, **layout)
+        return cls(**fields, **layout, format_version=version)
 
 
 def _checksum(texts: Mapping[str, str]) -> str:

@@ -26,7 +26,7 @@ class Results:
     def grown(self, header: Header) -> Results:
         larger = Results(header)
         for name, array in self.arrays.items():
-            larger.arrays[name][tuple(map(slice, array.shape))] = array
+            larger.arrays[name][*map(slice, array.shape), ...] = array
         return larger
 
     def put(self, name: str, case: CaseIndex, values: Any, *indices: Array) -> None:
@@ -41,6 +41,16 @@ class Results:
         """Whether none of one case's values is blank."""
         values = self.arrays[name][case]
         return values != "" if isinstance(values, str) else not np.isnan(values).any()
+
+    def agrees(self, name: str, case: CaseIndex, values: Any) -> bool:
+        """Whether one case has these values, as nearly as another processor would compute them."""
+        stored = self.arrays[name][case]
+        return bool(
+            stored == values if isinstance(stored, str) else np.allclose(stored, values, atol=0)
+        )
+
+    def includes(self, case: CaseIndex) -> bool:
+        return all(index < size for index, size in zip(case, self.header.case_shape, strict=True))
 
     def finished(self) -> Array:
         """Whether each (case…, trial, width) has all its values."""
@@ -59,7 +69,7 @@ class Results:
         described = np.array(self.arrays["law"] != "")
         for name, array in self.arrays.items():
             if not VARIABLES[name].dims and array.dtype == float:
-                described &= ~np.isnan(array)
+                described &= ~np.isnan(array) | ~self.header.has(name)
         return described
 
     def to_dataset(self) -> xr.Dataset:

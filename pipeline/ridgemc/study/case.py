@@ -38,7 +38,7 @@ FIT_COUNT = 16384
 class FitSpec(InputsSpec):
     """What a `[fit]` table holds besides the keys of its kind of inputs."""
 
-    ridge: NonNegative = 1e-10
+    ridge: NonNegative | None = None
     pool: Annotated[Whole, Field(ge=1, le=MAX_FITTED)] = 4096
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ridgemc import outputs
 from ridgemc.arrays import Array
 from ridgemc.disk import write_npz
 from ridgemc.errors import InputError, RunError, located, suggestion
@@ -21,21 +22,21 @@ from ridgemc.measures.estimates import reference_of
 from ridgemc.measures.sequence import MAX_HELD_WEIGHTS
 from ridgemc.networks import files
 from ridgemc.networks.cores import core_count, serial_blas
-from ridgemc.networks.network import Network
+from ridgemc.networks.network import SUFFIXES, Network
 from ridgemc.store import reading
 from ridgemc.store.layout import Header
 from ridgemc.store.place import place_of
 from ridgemc.store.records import Records
 from ridgemc.store.results import CaseIndex
-from ridgemc.study import extension
+from ridgemc.study import extension, upgrade
 from ridgemc.study.build import Builder
 from ridgemc.study.engines import on_threads
+from ridgemc.study.facts import Prepared
 from ridgemc.study.graphs import Graph
 from ridgemc.study.keys import flattened
 from ridgemc.study.ledger import greedy_choices
 from ridgemc.study.problem import Problem
-from ridgemc.study.schedule import trials_are_equal
-from ridgemc.study.study import Prepared, prepare
+from ridgemc.study.study import prepare
 from ridgemc.study.workflow import Workflow, as_workflow
 
 Location = str | PathLike[str]
@@ -58,8 +59,8 @@ def export(
     """
     place = place_of(store)
     results, records = reading.read(place).results, Records(place)
+    header = results.header
     with located(place):
-        header = results.header
         index = _case_index(header, case or {})
         cell = (
             *index,
@@ -76,16 +77,23 @@ def export(
         }
         point = tuple(named[key] for key in chosen.sweep)
         folder = Folder(chosen.folder, may_run_code=workflow is not None)
-        prepared = prepare(chosen, point, index, Builder(folder, width), records)
-        extension.check_files(header, folder.digests)
+        prepared, problem, _ = prepare(chosen, point, index, Builder(folder, width), records)
+        extension.check_contents(header, folder)
         extension.check_draws(results, index, prepared.facts)
-    problem = prepared.problem
+        upgrade.check_current(header, prepared)
+    read = [
+        *map(folder.locate, header.file_digests),
+        *outputs.files_read(store, header.attributes()),
+    ]
+    written = [(output, SUFFIXES), (inputs, [".npz"])]
+    outputs.check([(None if path is None else Path(path), kinds) for path, kinds in written], read)
     if inputs and problem.inputs.count * problem.inputs.dim > MAX_HELD_WEIGHTS:
         raise InputError(f"{inputs}: over {MAX_HELD_WEIGHTS:,} numbers are too many to write")
 
-    network = _drawn_again(prepared, records, trial, width)
+    network = _drawn_again(problem, prepared, records, trial, width)
     growth = results.arrays["weight_norm"][cell] / (problem.measure.total_variation or 1)
-    tolerance = 1000 * prepared.facts.rounding_error * max(growth, 1)
+    rounding = prepared.facts.stored["rounding_error"] * max(growth, 1)
+    tolerance = 1000 * (rounding + np.spacing(results.arrays["reference_sup"][index]))
     stored = {name: results.arrays[name][cell] for name in ("sup_error", "l2_error")}
     blocks = _verified(problem, network, stored, tolerance, keep=inputs is not None)
     if output is not None:
@@ -125,15 +133,17 @@ def _case_index(header: Header, case: Mapping[str, Any]) -> CaseIndex:
     )
 
 
-def _drawn_again(case: Prepared, records: Records, trial: int, width: int) -> Network:
-    problem, measure = case.problem, case.problem.measure
+def _drawn_again(
+    problem: Problem, case: Prepared, records: Records, trial: int, width: int
+) -> Network:
+    measure = problem.measure
     if not problem.fitting:
         with serial_blas():
             return Network.of(
                 measure.layer(problem.sequences.network(trial, width)), problem.activation
             )
     graph = Graph(problem, problem)
-    trials = [0 if trials_are_equal(problem) else trial]
+    trials = [0 if problem.sizes.trials_are_equal else trial]
     graph.add_fits(trials, [width], partial(greedy_choices, records, case))
     with on_threads(core_count()) as engine:
         [(neurons, extra_bias)] = engine.submit(graph).result()
@@ -146,7 +156,7 @@ def _verified(
 ) -> list[tuple[Array, Array]]:
     """Measure the network's error anew. With `keep`, return the blocks of inputs and references."""
     measure, kept, largest, total = problem.measure, [], 0.0, 0.0
-    for block in range(problem.block_count):
+    for block in range(problem.sizes.block_count):
         x = problem.rows(block)
         values = network(x)
         with serial_blas():

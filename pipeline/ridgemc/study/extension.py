@@ -1,14 +1,16 @@
 """A store may gain trials, widths and sweep values. Any other change would mix two studies."""
 
-from collections.abc import Mapping
+import re
 from itertools import product
 from typing import Any
 
 from ridgemc.errors import InputError
+from ridgemc.folder import Folder
 from ridgemc.store.layout import Header
 from ridgemc.store.results import CaseIndex, Results
 from ridgemc.study.facts import Facts
 from ridgemc.study.keys import flattened
+from ridgemc.study.upgrade import with_defaults_of
 from ridgemc.study.workflow import Workflow
 
 
@@ -32,27 +34,34 @@ def grown_axes(header: Header, workflow: Workflow) -> tuple[dict[str, list[Any]]
 
     before = flattened(stored)
     now = flattened(workflow.settings(product(*(sweep[key] for key in workflow.sweep))))
+    now = with_defaults_of(header, now)
     for key in sorted(before.keys() | now.keys(), key=lambda key: not key.endswith("kind")):
         if before.get(key) != now.get(key):
             raise DifferentStudy(f"{key} is {now.get(key)!r}, but {before.get(key)!r} in the store")
     return grown, widths
 
 
-def check_files(header: Header, digests: Mapping[str, str]) -> None:
+def check_contents(header: Header, folder: Folder) -> None:
     for path, digest in header.file_digests.items():
-        if digests.get(path, digest) != digest:
-            raise DifferentStudy(f"the contents of {path} have changed")
+        if folder.digests.get(path, digest) != digest:
+            raise DifferentStudy(f"the contents of {path} have changed{_or_misread(header)}")
+    for part, digest in header.object_digests.items():
+        if digest and (folder.object_digests.get(part) or digest) != digest:
+            raise DifferentStudy(f"{re.sub(r'#[0-9a-f]+', '', part)} has changed")
 
 
 def check_draws(results: Results, case: CaseIndex, facts: Facts) -> None:
-    stored = results.arrays["draw_fingerprint"]
-    is_stored = all(index < size for index, size in zip(case, stored.shape, strict=True))
-    if is_stored and not facts.matches(stored[case]):
-        numpy = results.header.versions["numpy"]
+    if results.includes(case) and not facts.matches(results.arrays["draw_fingerprint"][case]):
+        header = results.header
         raise DifferentStudy(
-            "the same seed now gives other draws, because the measure, the activation or the "
-            f"random streams have changed (the store used NumPy {numpy})"
+            "the same seed now gives other draws or another reference, because the measure, the "
+            f"activation or the random streams have changed (the store used NumPy "
+            f"{header.versions['numpy']}){_or_misread(header)}"
         )
+
+
+def _or_misread(header: Header) -> str:
+    return ", or ridgemc 0.1, which made the store, got them wrong" * (header.format_version == 1)
 
 
 def _appended(key: str, stored: list[Any], asked: list[Any]) -> list[Any]:

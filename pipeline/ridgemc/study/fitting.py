@@ -14,13 +14,23 @@ from ridgemc.measures.discrete import Discrete
 from ridgemc.measures.estimates import reference_of
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
-from ridgemc.sampling.least_squares import TILE, NormalEquations, Regression
-from ridgemc.study.case import MAX_FITTED
+from ridgemc.sampling.cholesky import TILE, padded
+from ridgemc.sampling.least_squares import (
+    LEAST_RIDGE,
+    NormalEquations,
+    Points,
+    penalties,
+    with_zeros,
+)
+from ridgemc.sampling.regression import Fit, Regression
+from ridgemc.sampling.ridge import refined, validated
+from ridgemc.sampling.selection import select
 from ridgemc.study.problem import Fitting, Problem
 
 _BLOCK_ROWS, _MAX_GROUPS = 2048, 64
+_SELECTION_RIDGE = 1e-10  # one for all widths, so that their neurons are nested
 
-Targets = list[tuple[Array, Array]]  # blocks of points, and the reference there
+Block = tuple[Array, Array]  # points, and the reference there
 
 
 @dataclass(frozen=True)
@@ -37,16 +47,6 @@ class Fitted:
             yield Neurons(self.chosen.a[: len(v)], self.chosen.c[: len(v)], v), bias
 
 
-def pool_size(problem: Problem, width: int) -> tuple[int, bool]:
-    """How many neurons enter the Gram matrix, and whether they are all the measure's atoms."""
-    fitting, measure = _fitting(problem), problem.measure
-    if not fitting.is_greedy:
-        return -(-width // TILE) * TILE, False
-    if isinstance(measure, Discrete) and measure.count <= MAX_FITTED:
-        return measure.count, True
-    return fitting.pool, False
-
-
 def groups(problem: Problem) -> list[range]:
     """The fitting points that each task takes. This order of addition depends on the case alone."""
     count = _fitting(problem).points.count
@@ -54,17 +54,20 @@ def groups(problem: Problem) -> list[range]:
     return [range(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def targets(problem: Problem, group: range) -> Targets:
-    points = _fitting(problem).points
-    blocks = (points.rows(top, min(top + _BLOCK_ROWS, group.stop)) for top in group[::_BLOCK_ROWS])
-    return [(x, reference_of(problem.measure, x, problem.activation).values) for x in blocks]
+def targets(problem: Problem, group: range) -> list[Block]:
+    return [_with_targets(problem, x) for _, x in _points(problem, group)]
 
 
-def equations(problem: Problem, trial: int, width: int, group: Targets) -> NormalEquations:
-    a, c, _ = _pool(problem, trial, width)
-    # Always in float64: a Gram matrix squares the condition number.
-    features = ((Evaluator(x, problem.activation).features(a, c), y) for x, y in group)
-    return reduce(add, (NormalEquations.of(*each) for each in features))
+def validation_targets(problem: Problem) -> Block:
+    fitting = _fitting(problem)
+    rows, blocks = fitting.validation.rows, _points(problem, range(fitting.points.count))
+    parts = [x[rows[(top <= rows) & (rows < top + len(x))] - top] for top, x in blocks]
+    return _with_targets(problem, np.concatenate(parts))
+
+
+def equations(problem: Problem, trial: int, width: int, group: list[Block]) -> NormalEquations:
+    pool = _pool(problem, trial, width)
+    return reduce(add, (NormalEquations.of(_seen_by(problem, pool, block)) for block in group))
 
 
 def solve(
@@ -72,23 +75,114 @@ def solve(
     trial: int,
     widths: Sequence[int],
     total: NormalEquations,
+    validation_block: Block,
     begun: Sequence[int],
 ) -> Fitted:
     """Greedy repeats the choices in `begun`, which another processor might not make again."""
-    fitting, measure = _fitting(problem), problem.measure
-    pool = _pool(problem, trial, widths[-1])
-    # A layer that has an output bias keeps one, and gets it fitted for free.
-    regression = Regression(total, fitting.ridge, intercept=measure.bias is not None)
-    choices = np.arange(min(widths[-1], len(pool.c)))
-    if fitting.is_greedy:
-        choices = regression.select(len(choices), measure.outputs.weights, begun)
-    weights, biases = zip(*(regression.solve(choices[:width]) for width in widths), strict=True)
-    return Fitted(pool.take(choices), choices, list(weights), list(biases))
+    fitting, pool = _fitting(problem), _pool(problem, trial, widths[-1])
+    units = _lengths(problem, pool) * _output_scales(problem)  # of the fit's weights
+    own, validation = pool.v * units, _seen_by(problem, pool, validation_block)
+    validation = validation._replace(repeats=fitting.validation.repeats)
+    # Of the neurons that every list of widths has in its pool.
+    energy = float(total.energies[: fitting.pool or TILE].mean()) or 1.0
+    counts = [min(width, len(own)) for width in widths]
+    choices = np.arange(counts[-1])
+    if fitting.pool:
+        choices = _selected(problem, total, validation, own, energy, counts[-1], begun)
+        size = padded(len(choices))
+        total, pool, own = (
+            total.take(choices, size),
+            pool.take(choices),
+            with_zeros(own[choices], size),
+        )
+        validation = validation._replace(features=with_zeros(validation.features[choices], size))
+    regression = Regression(total, validation, own, energy, _has_bias(problem))
+    fits = _fits(problem, regression, pool, counts)
+    weights = [fits[count].weights / units[choices[:count]] for count in counts]
+    biases = [fits[count].bias / _output_scales(problem) for count in counts]
+    return Fitted(pool.take(slice(len(choices))), choices, weights, biases)
+
+
+def _selected(
+    problem: Problem,
+    total: NormalEquations,
+    validation: Points,
+    own: Array,
+    energy: float,
+    count: int,
+    begun: Sequence[int],
+) -> Array:
+    ridge, centre = _fitting(problem).ridge, np.zeros_like(own)
+    if ridge is None:
+        # Points that helped to choose the neurons would flatter a small ridge.
+        total -= NormalEquations.of(validation)
+        ridge, centre = _SELECTION_RIDGE, own * _own_share(problem, len(own))
+    lambdas = penalties(ridge, total.energies, energy)
+    return select(total, count, lambdas, centre, _has_bias(problem), begun)
+
+
+def _fits(
+    problem: Problem, regression: Regression, neurons: Neurons, widths: list[int]
+) -> dict[int, Fit]:
+    fitting = _fitting(problem)
+    if fitting.ridge is None:
+        fits = validated(regression, {width: _own_share(problem, width) for width in widths})
+    else:
+        fits = dict(regression.fits(fitting.ridge, dict.fromkeys(widths, 0)))
+    if (fitting.ridge or 0) >= LEAST_RIDGE or problem.measure.is_estimated:
+        return fits
+    points = _points(problem, range(fitting.points.count))
+    blocks = (_seen_by(problem, neurons, _with_targets(problem, x)) for _, x in points)
+    return fits | refined(regression, fits, blocks)
+
+
+def _own_share(problem: Problem, width: int) -> float:
+    """An atom has its own weight, and a network of draws takes their mean."""
+    return 1 if _fitting(problem).is_every_atom else 1 / width
+
+
+def _has_bias(problem: Problem) -> bool:
+    """A layer that has an output bias keeps one, and gets it fitted for free."""
+    return problem.measure.bias is not None
+
+
+def _points(problem: Problem, group: range) -> Iterator[tuple[int, Array]]:
+    points = _fitting(problem).points
+    for top in group[::_BLOCK_ROWS]:
+        yield top, points.rows(top, min(top + _BLOCK_ROWS, group.stop))
+
+
+def _with_targets(problem: Problem, x: Array) -> Block:
+    values = reference_of(problem.measure, x, problem.activation).values
+    return x, values * _output_scales(problem)
+
+
+def _output_scales(problem: Problem) -> Array | float:
+    """In these units, the outputs' norm is the plain one."""
+    weights = problem.measure.outputs.weights
+    return 1.0 if weights is None else np.sqrt(weights)
+
+
+def _seen_by(problem: Problem, neurons: Neurons, block: Block) -> Points:
+    x, y = block
+    features = Evaluator(x, problem.activation).features(neurons.a, neurons.c)
+    if problem.activation.degree:
+        features /= _lengths(problem, neurons)
+    return Points(features, y)
+
+
+def _lengths(problem: Problem, neurons: Neurons) -> Array:
+    """What each neuron's values are divided by, so that rescaling a ReLU neuron changes nothing.
+
+    Dividing by the size of these values would let one that rarely fires take a huge weight.
+    """
+    lengths = np.hypot(problem.measure.inputs.dual.norms(neurons.a), neurons.c)
+    return np.where(lengths, lengths, 1)[:, None] ** problem.activation.degree
 
 
 def _pool(problem: Problem, trial: int, width: int) -> Neurons:
-    size, is_every_atom = pool_size(problem, width)
-    if is_every_atom and isinstance(problem.measure, Discrete):
+    size = problem.sizes.gram_size(width)
+    if _fitting(problem).is_every_atom and isinstance(problem.measure, Discrete):
         return problem.measure.atoms(np.arange(size))
     return problem.sequences.first(trial, size)
 

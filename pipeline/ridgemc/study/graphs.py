@@ -13,7 +13,7 @@ from ridgemc.arrays import power_of_two_below
 from ridgemc.study import fitting, sums, tasks
 from ridgemc.study.blocks import Block
 from ridgemc.study.problem import Problem
-from ridgemc.study.schedule import Job, trials_are_equal
+from ridgemc.study.schedule import Job
 
 Sliced = TypeVar("Sliced", range, Sequence[int])
 Begun = Callable[[int], Sequence[int]]  # the choices that greedy has on record for a trial
@@ -56,14 +56,14 @@ class Graph:
             self._add(fitting.targets, self._shared, group)
             for group in fitting.groups(self._problem)
         ]
-        fits = []
+        checked, fits = self._add(fitting.validation_targets, self._shared), []
         for trial in trials:
             parts = [
                 self._add(fitting.equations, self._shared, trial, widths[-1], each)
                 for each in targets
             ]
-            total = self._add_sum(parts)
-            fits.append(self._add(fitting.solve, self._shared, trial, widths, total, begun(trial)))
+            arguments = trial, widths, self._add_sum(parts), checked, begun(trial)
+            fits.append(self._add(fitting.solve, self._shared, *arguments))
         return fits
 
     def _add(self, function: Callable[..., Any], *arguments: Any) -> TaskRef:
@@ -93,7 +93,7 @@ class Graph:
 
     def _add_whole_trials(self, job: Job, begun: Begun) -> None:
         problem, widths = self._problem, job.batch.widths
-        numbers = [0] if trials_are_equal(problem) else job.batch.trials
+        numbers = [0] if problem.sizes.trials_are_equal else job.batch.trials
         fits = self.add_fits(numbers, widths, begun) if problem.fitting else [None] * len(numbers)
         trials = [List(number, fit) for number, fit in zip(numbers, fits, strict=True)]
         groups = List(

@@ -11,8 +11,8 @@ from ridgemc.arrays import Array
 from ridgemc.store.layout import VARIABLES
 from ridgemc.store.records import Records
 from ridgemc.store.results import Results
+from ridgemc.study.facts import Prepared
 from ridgemc.study.schedule import Batch, Job, Pace, Schedule, width_runs
-from ridgemc.study.study import Prepared
 from ridgemc.study.tally import Tally
 from ridgemc.study.tasks import Outcome
 
@@ -30,14 +30,14 @@ class _Progress:
 class Ledger:
     def __init__(self, case: Prepared, missing: Array, results: Results, records: Records) -> None:
         """Schedule the `missing` (trial, width) cells, carrying on from a killed run's sums."""
-        self.case = case
+        self.case, self._sizes = case, case.facts.sizes
         self._results, self._records = results, records
         self._columns = {width: column for column, width in enumerate(results.header.widths)}
         self._under_way: dict[_Key, _Progress] = {}
         self._has_record = self._is_changed = False
-        resumed = list(self._resumed(missing)) if case.problem.block_count > 1 else []
+        resumed = list(self._resumed(missing)) if self._sizes.block_count > 1 else []
         fresh = list(self._batches(missing))
-        self.schedules = [Schedule(case.problem, case.facts, each) for each in resumed + fresh]
+        self.schedules = [Schedule(case.facts, each) for each in resumed + fresh]
 
     def jobs(self, pace: Pace) -> Iterator[Job]:
         for schedule in self.schedules:
@@ -56,7 +56,7 @@ class Ledger:
             for tally in outcome.tallies:
                 total = tally if total is None else total + tally
             assert total is not None
-            if stop == self.case.problem.block_count:
+            if stop == self._sizes.block_count:
                 self._finish(job.batch, total, outcome)
                 del self._under_way[key]
             else:
@@ -75,7 +75,7 @@ class Ledger:
                     "trials": trials,
                     "widths": widths,
                     "blocks": blocks,
-                    "rows": self.case.problem.block_rows,
+                    "rows": self._sizes.block_rows,
                     "tally": total.numbers,
                 }
                 arrays |= {f"{number}.{name}": np.asarray(part) for name, part in parts.items()}
@@ -93,7 +93,7 @@ class Ledger:
             )
             cells = np.ix_(trials, self._columns_of(widths))
             # A kill may have come between two chunks of this batch, or an upgrade between runs.
-            if missing[cells].any() and rows == self.case.problem.block_rows:
+            if missing[cells].any() and rows == self._sizes.block_rows:
                 missing[cells] = False
                 tally = Tally(record[f"{number}.tally"])
                 self._under_way[tuple(trials), tuple(widths)] = _Progress((blocks, tally))
@@ -106,17 +106,19 @@ class Ledger:
             trials_by_pattern.setdefault(missing[trial].tobytes(), []).append(trial)
         for trials in trials_by_pattern.values():
             widths = sorted(np.compress(missing[trials[0]], list(self._columns)).tolist())
-            for run in width_runs(self.case.problem, widths):
+            for run in width_runs(self._sizes, widths):
                 yield Batch(trials, run)
 
     def _finish(self, batch: Batch, total: Tally, outcome: Outcome) -> None:
-        index, problem, results = self.case.index, self.case.problem, self._results
+        index, results = self.case.index, self._results
         for trial, choices in outcome.choices.items():
             if len(choices) > len(self.greedy_choices(trial)):
                 self._records.write(index, f"choices-{trial}", {"choices": choices})
-        values = total.finalised(problem.inputs.count) | outcome.searched
-        if not problem.signs:
+        values = total.finalised(self._sizes.inputs) | outcome.searched
+        if not self._sizes.signs:
             del values["sign_bound"]
+        if self.case.facts.refutes_bound(values["weight_norm"], np.array(batch.widths)):
+            results.put("bound", index, np.nan, np.arange(len(self._columns)))
         for name, array in values.items():
             if VARIABLES[name].dims:
                 cells = [np.array(batch.trials), self._columns_of(batch.widths)]
@@ -129,8 +131,7 @@ class Ledger:
 
 
 def greedy_choices(records: Records, case: Prepared, trial: int) -> list[int]:
-    fitting = case.problem.fitting
-    record = records.read(case.index, f"choices-{trial}") if fitting and fitting.is_greedy else {}
+    record = records.read(case.index, f"choices-{trial}") if case.facts.sizes.pool else {}
     return list(map(int, record.get("choices", ())))
 
 

@@ -14,8 +14,9 @@ from ridgemc.networks.cores import core_count, serial_blas
 from ridgemc.networks.gpu import card_count
 from ridgemc.store.records import Records
 from ridgemc.study.engines import Threads
+from ridgemc.study.facts import Prepared
 from ridgemc.study.schedule import MULTIPLICATION_SECONDS, Batch, Pace, Schedule, width_runs
-from ridgemc.study.study import Prepared, Study
+from ridgemc.study.study import Study
 from ridgemc.study.workflow import Workflow, as_workflow
 
 _SURELY_FITS = 2**28
@@ -53,14 +54,13 @@ def suited_workers(study: Study) -> int:
     """One to a core or to a card, as far as memory allows. Refuses a study that allows none."""
     workers = core_count()
     for case in study.cases:
-        if case.problem.device == "cuda":
+        if study.workflow.cases[case.point].device == "cuda":
             with located(f"{case.name}: device"):
                 workers = min(workers, card_count())
         needed = max(each.costs.bytes for each in _schedules(case, study.workflow))
         if needed > _SURELY_FITS:
             if needed > (available := _memory_limit()):
-                fitting = case.problem.fitting
-                culprit = "fit.pool" if fitting and fitting.is_greedy else "the largest width"
+                culprit = "fit.pool" if case.facts.sizes.pool else "the largest width"
                 raise InputError(
                     f"{case.name}: one task needs {needed / 2**30:.1f} GiB, and this machine "
                     f"allows {available / 2**30:.1f} GiB; lower {culprit} or the dimension"
@@ -70,8 +70,8 @@ def suited_workers(study: Study) -> int:
 
 
 def _schedules(case: Prepared, workflow: Workflow) -> list[Schedule]:
-    runs = width_runs(case.problem, workflow.widths)
-    return [Schedule(case.problem, case.facts, Batch(range(workflow.trials), run)) for run in runs]
+    runs = width_runs(case.facts.sizes, workflow.widths)
+    return [Schedule(case.facts, Batch(range(workflow.trials), run)) for run in runs]
 
 
 def _memory_limit() -> int:

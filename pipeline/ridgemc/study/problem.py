@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,16 +15,49 @@ from ridgemc.measures.discrete import Discrete
 from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
+from ridgemc.sampling.cholesky import TILE
 
 _TABLED_ATOMS = 2**16
+
+
+class ValidationPoints(NamedTuple):
+    rows: Array  # rising places among the fitting points, no two of them equal
+    repeats: Array  # how often each is among the fitting points
 
 
 @dataclass(frozen=True)
 class Fitting:
     points: InputSet
-    is_greedy: bool
-    ridge: float
-    pool: int
+    validation: ValidationPoints
+    ridge: float | None  # None to choose it by validation
+    pool: int | None  # how many neurons greedy chooses among; None for refit
+    is_every_atom: bool  # whether these are all the measure's atoms, rather than draws
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What scheduling needs of a problem."""
+
+    inputs: int
+    dim: int
+    outputs: int
+    span: int | None  # the dimension in which neurons are drawn, if inputs are projected
+    block_rows: int
+    block_neurons: int
+    tabled_atoms: int
+    estimate_draws: int
+    fit_points: int
+    pool: int | None
+    trials_are_equal: bool  # greedy draws nothing when its pool is all the atoms
+    searches: bool
+    signs: bool
+
+    @property
+    def block_count(self) -> int:
+        return -(-self.inputs // self.block_rows)
+
+    def gram_size(self, width: int) -> int:
+        return self.pool or -(-width // TILE) * TILE
 
 
 @dataclass(frozen=True)
@@ -62,8 +95,8 @@ class Problem:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        # A table costs too little to be worth any loss of precision.
-        return np.dtype(np.float64 if self.tabled else self.precision)
+        # A table costs too little to be worth any loss of precision, and fitted weights cancel.
+        return np.dtype(np.float64 if self.tabled or self.fitting else self.precision)
 
     @property
     def projection(self) -> Array | None:
@@ -77,9 +110,24 @@ class Problem:
         limits += [2**23 / self.tabled.count] if self.tabled else []
         return max(16, power_of_two_below(min(limits), at_most=2**13))
 
-    @property
-    def block_count(self) -> int:
-        return -(-self.inputs.count // self.block_rows)
+    @cached_property
+    def sizes(self) -> Sizes:
+        fitting = self.fitting
+        return Sizes(
+            inputs=self.inputs.count,
+            dim=self.inputs.dim,
+            outputs=self.measure.outputs.dim,
+            span=None if self.projection is None else self.projection.shape[1],
+            block_rows=self.block_rows,
+            block_neurons=self.sequences.block_size,
+            tabled_atoms=self.tabled.count if self.tabled else 0,
+            estimate_draws=self.measure.estimate_draws,
+            fit_points=fitting.points.count if fitting else 0,
+            pool=fitting.pool if fitting else None,
+            trials_are_equal=bool(fitting and fitting.is_every_atom),
+            searches=self.searches,
+            signs=self.signs,
+        )
 
     def rows(self, block: int) -> Array:
         start = block * self.block_rows

@@ -58,9 +58,10 @@ def run(
         has_work = any(ledger.schedules for ledger in ledgers)
         engine = started.enter_context(choice.start(suited)) if has_work else None
         try:
-            _begin(study, writer, results, ledgers)
+            writer.begin(study.header)
+            _save(writer, results, ledgers)
             if engine:
-                _Loop(engine, writer, results, ledgers, progress).run()
+                _Loop(study, engine, writer, results, ledgers, progress).run()
         except OSError as error:
             raise RunError(
                 f"{writer.place or 'the run'}: {error.strerror or error}; "
@@ -76,14 +77,6 @@ def study_for(workflow: Workflow, writer: Writer) -> Study:
         raise InputError(f"{writer.place}: {error}") from None
 
 
-def _begin(study: Study, writer: Writer, results: Results, ledgers: list[Ledger]) -> None:
-    writer.begin(study.header)
-    for case in study.cases:
-        if case.new_basis is not None:
-            writer.records.write(case.index, "basis", {"basis": case.new_basis})
-    _save(writer, results, ledgers)
-
-
 def _save(writer: Writer, results: Results, ledgers: list[Ledger]) -> None:
     writer.commit(results)
     for ledger in ledgers:
@@ -93,6 +86,7 @@ def _save(writer: Writer, results: Results, ledgers: list[Ledger]) -> None:
 class _Loop:
     def __init__(
         self,
+        study: Study,
         engine: Engine,
         writer: Writer,
         results: Results,
@@ -100,6 +94,7 @@ class _Loop:
         progress: Progress | None,
     ) -> None:
         self._engine, self._writer, self._results, self._ledgers = engine, writer, results, ledgers
+        self._study = study
         self._progress = progress or (lambda share: None)
         self._total = sum(each.seconds for ledger in ledgers for each in ledger.schedules)
         self._done = 0.0
@@ -128,7 +123,7 @@ class _Loop:
 
     def _graphs(self) -> Iterator[tuple[Ledger, Job, Graph]]:
         for ledger in (each for each in self._ledgers if each.schedules):
-            problem = ledger.case.problem
+            problem = self._study.problem(ledger.case)
             pace = Pace.of(self._total, self._engine.threads, self._engine.shortest_task)
             shared = self._engine.share(problem)
             for job in ledger.jobs(pace):

@@ -9,9 +9,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ridgemc.study import fitting
 from ridgemc.study.facts import Facts
-from ridgemc.study.problem import Problem
+from ridgemc.study.problem import Sizes
 
 MULTIPLICATION_SECONDS = 5e-11  # on a core that does 40 GFLOP/s
 LONGEST_TASK_SECONDS = 10.0
@@ -43,57 +42,53 @@ class Job:
 class Costs:
     """Estimated seconds on one core, and bytes, for networks up to `width`."""
 
-    def __init__(self, problem: Problem, facts: Facts, widths: Sequence[int]) -> None:
-        measure, width = problem.measure, widths[-1]
-        rows, outputs = min(problem.block_rows, problem.inputs.count), measure.outputs.dim
-        dim = problem.inputs.dim if problem.projection is None else problem.projection.shape[1]
-        pair = MULTIPLICATION_SECONDS * (dim + outputs + _ACTIVATION_COST)
+    def __init__(self, facts: Facts, widths: Sequence[int]) -> None:
+        sizes, width = facts.sizes, widths[-1]
+        rows, outputs, dim = min(sizes.block_rows, sizes.inputs), sizes.outputs, sizes.dim
+        pair = MULTIPLICATION_SECONDS * ((sizes.span or dim) + outputs + _ACTIVATION_COST)
         if facts.reference_seconds is None:
-            reference = measure.estimate_draws * (facts.draw_seconds / rows + pair)
+            reference = sizes.estimate_draws * (facts.draw_seconds / rows + pair)
         else:
             reference = facts.reference_seconds
-        projecting = (problem.projection is not None) * dim * MULTIPLICATION_SECONDS
-        self.block = rows * (reference + (5e-9 + projecting) * problem.inputs.dim)  # making one
+        projecting = (sizes.span or 0) * MULTIPLICATION_SECONDS
+        self.block = rows * (reference + (5e-9 + projecting) * dim)  # making one
         self.shared = 0.0  # once for a job
         self.trial = 0.0  # for one trial, apart from its blocks
-        self.bytes = 8 * rows * 3 * problem.inputs.dim + 4 * sums_bytes(problem) * len(widths)
+        self.bytes = 8 * rows * 3 * dim + 4 * sums_bytes(sizes) * len(widths)
 
-        overhead = _OVERHEAD_SECONDS * math.ceil(width / problem.sequences.block_size)
+        overhead = _OVERHEAD_SECONDS * math.ceil(width / sizes.block_neurons)
         errors = 4e-9 * len(widths) * rows * outputs
-        if atoms := problem.tabled:
-            used = sum(min(each, atoms.count) for each in widths)
+        if atoms := sizes.tabled_atoms:
+            used = sum(min(each, atoms) for each in widths)
             evaluation = 1e-7 * width + used * rows * (outputs + 16) * MULTIPLICATION_SECONDS
-            self.bytes += 2 * 8 * atoms.count * rows
-        elif problem.fitting:
+            self.bytes += 2 * 8 * atoms * rows
+        elif sizes.fit_points:
             evaluation = sum(widths) * rows * pair
         else:
             evaluation = width * (facts.draw_seconds + rows * pair)
         self.unit = overhead + evaluation + errors  # one trial on one block
 
-        if problem.fitting:
-            points, (pool, _) = problem.fitting.points.count, fitting.pool_size(problem, width)
+        if points := sizes.fit_points:
+            pool = sizes.gram_size(width)
             self.shared = points * reference
             self.trial = pool * points * (pair + pool / 2 * MULTIPLICATION_SECONDS)
-            self.trial += (
-                problem.fitting.is_greedy * 1e-9 * width * pool * (width / 4 + 3 * outputs)
-            )
-            self.bytes += 8 * pool * (4 * pool + 2048 + 2 * (problem.inputs.dim + outputs))
-        if problem.searches:
-            whole_pair = MULTIPLICATION_SECONDS * (problem.inputs.dim + outputs + 40)
+            self.trial += bool(sizes.pool) * 1e-9 * width * pool * (width / 4 + 3 * outputs)
+            self.bytes += 8 * pool * (4 * pool + 2048 + 2 * (dim + outputs))
+        if sizes.searches:
+            whole_pair = MULTIPLICATION_SECONDS * (dim + outputs + 40)
             self.trial += len(widths) * (0.02 + 5000 * reference) + 7000 * sum(widths) * whole_pair
-            self.bytes += 3 * 8 * width * (problem.inputs.dim + outputs)
+            self.bytes += 3 * 8 * width * (dim + outputs)
 
 
-def sums_bytes(problem: Problem) -> int:
+def sums_bytes(sizes: Sizes) -> int:
     """Of one width's sums on one block, if complex."""
-    rows = min(problem.block_rows, problem.inputs.count)
-    counts = problem.tabled.count if problem.tabled else 0
-    return 8 * (counts + 2 * rows * problem.measure.outputs.dim * (1 + problem.signs))
+    rows = min(sizes.block_rows, sizes.inputs)
+    return 8 * (sizes.tabled_atoms + 2 * rows * sizes.outputs * (1 + sizes.signs))
 
 
-def width_runs(problem: Problem, widths: Sequence[int]) -> list[Sequence[int]]:
+def width_runs(sizes: Sizes, widths: Sequence[int]) -> list[Sequence[int]]:
     """Widths in runs whose sums fit in memory. Each run goes through the neurons on its own."""
-    step = max(32, _SUMS_BYTES // sums_bytes(problem))
+    step = max(32, _SUMS_BYTES // sums_bytes(sizes))
     return [widths[start : start + step] for start in range(0, len(widths), step)]
 
 
@@ -116,13 +111,13 @@ class Pace:
 class Schedule:
     """The jobs of one batch."""
 
-    def __init__(self, problem: Problem, facts: Facts, batch: Batch) -> None:
+    def __init__(self, facts: Facts, batch: Batch) -> None:
         self.batch = batch
-        self.costs = Costs(problem, facts, batch.widths)
-        self._blocks = range(batch.first_block, problem.block_count)
+        self.costs = Costs(facts, batch.widths)
+        self._blocks = range(batch.first_block, facts.sizes.block_count)
         # Fits and searches belong to a whole trial, so its blocks stay in one job.
-        self._is_whole = bool(problem.fitting or problem.searches)
-        self._is_repeated = trials_are_equal(problem)
+        self._is_whole = bool(facts.sizes.fit_points or facts.sizes.searches)
+        self._is_repeated = facts.sizes.trials_are_equal
         self.seconds = self._seconds(len(batch.trials), len(self._blocks))
 
     def jobs(self, pace: Pace) -> Iterator[Job]:
@@ -161,8 +156,3 @@ class Schedule:
     def _seconds(self, trials: int, blocks: int) -> float:
         costs, trials = self.costs, 1 if self._is_repeated else trials
         return costs.shared + blocks * costs.block + trials * (costs.trial + blocks * costs.unit)
-
-
-def trials_are_equal(problem: Problem) -> bool:
-    """Greedy draws nothing when its pool is all the atoms."""
-    return bool(problem.fitting) and fitting.pool_size(problem, 1)[1]

@@ -1,12 +1,15 @@
-"""A workflow made ready to run: a problem for each case, laid out as its store is."""
+"""A workflow made ready to run: each case checked, and laid out as its store is."""
 
 from __future__ import annotations
 
+import logging
 import platform
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 
 import numpy as np
+import psutil
 
 from ridgemc import __version__
 from ridgemc.arrays import Array
@@ -17,71 +20,66 @@ from ridgemc.networks.cores import serial_blas
 from ridgemc.store.layout import Header
 from ridgemc.store.records import Records
 from ridgemc.store.results import CaseIndex, Results
-from ridgemc.study import extension
+from ridgemc.study import extension, upgrade
 from ridgemc.study.build import Builder
-from ridgemc.study.facts import Facts, examine
+from ridgemc.study.facts import Prepared
 from ridgemc.study.problem import Problem
 from ridgemc.study.workflow import Point, Workflow
 
 _MAX_WORST_INPUT_VALUES = 10**8
+_KEPT_BYTES = 2**27  # of problems that wait for their turn; the others are built again then
 
-
-@dataclass(frozen=True)
-class Prepared:
-    """One case."""
-
-    index: CaseIndex
-    name: str
-    problem: Problem
-    facts: Facts
-    new_basis: Array | None  # one that the store does not have yet
+_log = logging.getLogger(__name__)
 
 
 def prepare(
     workflow: Workflow, point: Point, index: CaseIndex, builder: Builder, records: Records
-) -> Prepared:
+) -> tuple[Prepared, Problem, Array | None]:
+    """The case, its problem, and a basis that the store does not have yet."""
+    case, name = workflow.cases[point], workflow.describe(point)
     kept = records.read(index, "basis").get("basis")
-    with located(workflow.describe(point)), serial_blas(), np.errstate(all="ignore"):
+    with _building(name):
+        problem, basis, facts = builder.examined(case, kept)
+    if problem.precision != case.precision:
+        _log.info("%s: float32 would lose too much at these sizes, so it runs in float64", name)
+    prepared = Prepared(index, point, name, facts, upgrade.change_since_format_1(case, problem))
+    return prepared, problem, basis if kept is None else None
+
+
+@contextmanager
+def _building(name: str) -> Iterator[None]:
+    with located(name), serial_blas(), np.errstate(all="ignore"):
         try:
-            problem, basis = builder.problem(workflow.cases[point], kept)
-            facts = examine(problem)
+            yield
         except RunError as error:  # a user's function that fails this early is bad input
             raise InputError(str(error)) from error.__cause__
         except OverflowError as error:
             raise InputError("the measure's or the inputs' sizes overflow float64") from error
-    return Prepared(
-        index, workflow.describe(point), problem, facts, None if kept is not None else basis
-    )
 
 
 class Study:
     """Building one changes nothing on disk, and refuses a workflow that does not fit `earlier`."""
 
     def __init__(self, workflow: Workflow, earlier: Results | None, records: Records) -> None:
-        self.workflow = workflow
-        folder = Folder(workflow.folder)
-        builder = Builder(folder, workflow.widths[-1])
+        self.workflow, self._records = workflow, records
+        self._builder = Builder(folder := Folder(workflow.folder), workflow.widths[-1])
         if earlier is None:
             sweep, widths = workflow.sweep, workflow.widths
         else:
             sweep, widths = extension.grown_axes(earlier.header, workflow)
-        places = {
-            key: {value: i for i, value in enumerate(values)} for key, values in sweep.items()
-        }
-        self.cases = []
-        for point in workflow.cases:
-            named = dict(zip(workflow.sweep, point, strict=True))
-            index = tuple(places[key][named[key]] for key in sweep)
-            self.cases.append(prepare(workflow, point, index, builder, records))
+        self._kept: dict[CaseIndex, tuple[Problem, Array | None]] = {}
+        self.cases = list(self._prepared(sweep))
         self.header = Header(
             workflow=workflow.resolved() | {"sweep": sweep},
             swept={dimension_name(key): _labels(key, values) for key, values in sweep.items()},
             trials=workflow.trials,
             widths=widths,
-            largest_dim=max(case.problem.inputs.dim for case in self.cases),
-            file_digests=folder.digests,
+            largest_dim=max(case.facts.sizes.dim for case in self.cases),
+            file_digests=dict(folder.digests),
             folder=str(folder.path),
             versions=_versions() if earlier is None else earlier.header.versions,
+            object_digests=folder.object_digests
+            | (earlier.header.object_digests if earlier else {}),
         )
         searched = self.header.has("worst_input").any()
         if searched and np.prod(self.header.shape("worst_input")) > _MAX_WORST_INPUT_VALUES:
@@ -90,28 +88,58 @@ class Study:
                 f"{_MAX_WORST_INPUT_VALUES:,} numbers; lower trials, widths or the sweep"
             )
         if earlier is not None:
-            extension.check_files(earlier.header, folder.digests)
+            extension.check_contents(earlier.header, folder)
             for case in self.cases:
                 extension.check_draws(earlier, case.index, case.facts)
+            self.header = upgrade.upgraded(earlier, self.header, self.cases)
+
+    def problem(self, case: Prepared) -> Problem:
+        """Ask once, when the case is about to run. A basis that it draws in goes on record."""
+        if case.index in self._kept:
+            problem, basis = self._kept.pop(case.index)
+        else:
+            kept = self._records.read(case.index, "basis").get("basis")
+            try:
+                with _building(case.name):
+                    problem, basis = self._builder.problem(self.workflow.cases[case.point], kept)
+                extension.check_contents(self.header, self._builder.folder)
+            except InputError as error:
+                raise RunError(f"since the run began, {error}") from error
+            self._builder.forget_earlier_cases()
+            basis = basis if kept is None else None
+        if basis is not None:
+            self._records.write(case.index, "basis", {"basis": basis})
+        return problem
 
     def describe_cases(self, results: Results) -> None:
         """Enter what is known of each case before any trial, where the store lacks it."""
         widths = np.array(self.header.widths)
         for case in self.cases:
-            measure, facts = case.problem.measure, case.facts
-            known = {
-                "draw_fingerprint": facts.fingerprint,
-                "total_variation": measure.total_variation,
-                "rounding_error": facts.rounding_error,
-                "input_dim": measure.inputs.dim,
-                "law": measure.law,
-            }
-            for name, value in known.items():
-                if not results.holds(name, case.index):
-                    results.put(name, case.index, value)
-            if not results.holds("bound", case.index):
-                bounds = facts.bound_constant / np.sqrt(widths)
-                results.put("bound", case.index, bounds, np.arange(len(widths)))
+            index, facts = case.index, case.facts
+            is_refuted = facts.refutes_bound(results.arrays["weight_norm"][index], widths)
+            bounds = (np.nan if is_refuted else facts.bound_constant) / np.sqrt(widths)
+            if not results.agrees("bound", index, bounds):
+                results.put("bound", index, bounds, np.arange(len(widths)))
+            for name, value in facts.stored.items():
+                if name in results.arrays and not results.agrees(name, index, value):
+                    results.put(name, index, value)
+
+    def _prepared(self, sweep: dict[str, list[object]]) -> Iterator[Prepared]:
+        places = {key: {value: i for i, value in enumerate(each)} for key, each in sweep.items()}
+        process, limit, has_room = psutil.Process(), None, True
+        for point in self.workflow.cases:
+            named = dict(zip(self.workflow.sweep, point, strict=True))
+            index = tuple(places[key][named[key]] for key in sweep)
+            case, problem, basis = prepare(
+                self.workflow, point, index, self._builder, self._records
+            )
+            # From after the first case, which also loads libraries.
+            limit = limit or process.memory_info().rss + _KEPT_BYTES
+            if has_room := has_room and process.memory_info().rss <= limit:
+                self._kept[index] = problem, basis
+            else:
+                self._builder.forget_earlier_cases()
+            yield case
 
 
 def _labels(key: str, values: list[object]) -> list[object]:

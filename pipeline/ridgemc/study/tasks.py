@@ -99,7 +99,7 @@ def whole_trials(
     searched = dict(
         zip(("sup_searched", "worst_input"), map(np.array, zip(*found, strict=True)), strict=False)
     )
-    is_greedy = problem.fitting is not None and problem.fitting.is_greedy
+    is_greedy = problem.sizes.pool is not None
     choices = {number: fitted.choices for number, fitted in trials if fitted and is_greedy}
     return Outcome(tallies, searched, choices)
 

@@ -1,0 +1,53 @@
+"""Refuse an output file that would cost the user another one, before any work starts."""
+
+import json
+import os
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ridgemc.errors import InputError
+
+_ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup", "records/root.json")
+
+
+def check(
+    outputs: Iterable[tuple[Path | None, Collection[str]]], read: Iterable[Path] = ()
+) -> None:
+    """`outputs` are one command's files, each with the suffixes that it can have, or None."""
+    taken = dict.fromkeys(read, "the study reads it")
+    for path, suffixes in outputs:
+        if path is not None:
+            if cause := _objection(path, suffixes, taken):
+                raise InputError(f"cannot write {path}: {cause}")
+            taken[path] = "another output goes there"
+
+
+def files_read(store: object, attributes: Mapping[Any, Any]) -> list[Path]:
+    """Where the files that a stored study read may be now. They often move along with the store."""
+    folders = [json.loads(attributes["layout"])["folder"], Path(str(store)).parent, Path.cwd()]
+    names = json.loads(attributes["file_digests"])
+    return [Path(folder, Path(name).expanduser()) for folder in folders for name in names]
+
+
+def _objection(path: Path, suffixes: Collection[str], taken: Mapping[Path, str]) -> str | None:
+    if path.is_dir():
+        return "it is a folder"
+    if path.suffix.lower() not in suffixes:
+        return f"its name must end in {' or '.join(suffixes)}"
+    if not path.parent.is_dir():
+        return f"the folder {path.parent} does not exist"
+    for other, cause in taken.items():
+        if path.resolve() == other.resolve() or (path.exists() and _is_same(path, other)):
+            return f"{cause}; choose another name"
+    for folder in {*path.parent.resolve().joinpath(path.name).parents, *path.resolve().parents}:
+        if any((folder / mark).exists() for mark in _ZARR_MARKS):
+            return f"it is inside the Zarr store {folder}"
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        return "it is write-protected"
+    return None
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    """Also where letter case does not count."""
+    return other.exists() and path.samefile(other)

@@ -1,0 +1,68 @@
+"""Choose each width's ridge by validation, down to ridges that a Gram matrix cannot resolve."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from ridgemc.sampling.least_squares import LEAST_RIDGE, Points, squared_lengths
+from ridgemc.sampling.regression import Fit, Regression
+
+_RIDGES = [*(LEAST_RIDGE * 10.0 ** np.arange(15)), 1e8]  # the last leaves the own weights
+_REFINED_RIDGES = list(10.0 ** np.arange(-14, 0))  # as shares of the least ridge
+
+
+def validated(
+    regression: Regression, most_alpha: Mapping[int, float], ridges: Sequence[float] = _RIDGES
+) -> dict[int, Fit]:
+    """For each width, the fit with the largest ridge that validates as well as the best.
+
+    The largest, because a small ridge goes wrong on rare inputs, which validation may not hold.
+    """
+    best: dict[int, Fit] = {}
+    chosen: dict[int, Fit] = {}
+    next_ridge = dict.fromkeys(most_alpha, 0.0)
+    for ridge in ridges:
+        due = {width: most for width, most in most_alpha.items() if next_ridge[width] <= ridge}
+        for width, fit in regression.fits(ridge, due) if due else ():
+            if fit.score <= best.setdefault(width, fit).score:
+                best[width] = fit
+            if _is_as_good(fit, best[width]):
+                chosen[width] = fit
+            # The residual only grows with the ridge, and a miss is never below it.
+            if fit.residual >= best[width].score and chosen[width] is not fit:
+                next_ridge[width] = math.inf
+            elif fit.variance:  # skip to Hoerl and Kennard's estimate, which errs on the small side
+                estimate = fit.residual / fit.variance / regression.energy
+                next_ridge[width] = min(estimate / 10, ridges[-1])
+    return chosen
+
+
+def refined(
+    regression: Regression, fits: Mapping[int, Fit], blocks: Iterable[Points]
+) -> dict[int, Fit]:
+    """Better fits for the widths that rounding holds up. Only for those are the blocks read."""
+    widths = [width for width, fit in fits.items() if _is_held_up(regression, fit)]
+    if not widths:
+        return {}
+    whitened, factor = regression.whitened(max(widths), blocks)
+    better = {}
+    for width, fit in validated(whitened, dict.fromkeys(widths, 0), _REFINED_RIDGES).items():
+        if fit.score < fits[width].score:
+            weights = factor.backward(fit.weights)
+            better[width] = fit._replace(weights=weights, bias=fit.bias + regression.bias(weights))
+    return better
+
+
+def _is_as_good(fit: Fit, best: Fit) -> bool:
+    """Within half a standard error."""
+    excess = (fit.misses - best.misses) / (best.score or 1)
+    return bool(excess.mean() <= 0.5 * excess.std() / math.sqrt(len(excess)))
+
+
+def _is_held_up(regression: Regression, fit: Fit) -> bool:
+    """Whether the residual is near the least ridge's penalty, or near the Gram matrix's floor."""
+    size = squared_lengths(regression.validation.targets).mean()
+    penalty = LEAST_RIDGE * regression.energy * squared_lengths(fit.weights).sum()
+    is_near = fit.residual < max(1e4 * penalty / regression.points, LEAST_RIDGE * size)
+    return is_near and fit.ridge <= 10 * LEAST_RIDGE and fit.score > 1e-29 * size
