@@ -25,7 +25,7 @@ def results(errors, widths=WIDTHS, sweep=None, **variables):
     per_trial = {"sup_error": errors, "l2_error": errors / 3, "weight_norm": 1.0}
     data = {
         name: (dims[:-2], np.full(errors.shape[:-2], value))
-        if name in per_case
+        if name in (*per_case, "deterministic", "input_count", "fit_overlap")
         else (dims, np.full(errors.shape, value))
         for name, value in (per_case | per_trial | variables).items()
     }
@@ -40,6 +40,11 @@ def results(errors, widths=WIDTHS, sweep=None, **variables):
     }
     coords = {**sweep, "trial": np.arange(errors.shape[-2]), "width": widths}
     return xr.Dataset({**data, "bound": ((*sweep, "width"), bound)}, coords, attrs)
+
+
+def exact(curve, widths=WIDTHS, trials=1, **variables):
+    """The store of a deterministic method."""
+    return results(np.tile(curve, (trials, 1)), widths, deterministic=1.0, **variables)
 
 
 def nested_errors(shape, widths=WIDTHS, seed=0, bias=0.0, inputs=4):

@@ -54,7 +54,7 @@ def test_labels_survive_any_order_and_selection():
 
 
 def test_a_power_law_gives_its_exponent_and_constant():
-    fit = sup_rates(results(np.tile(3 * WIDTHS**-0.75, (4, 1))))
+    fit = sup_rates(results(np.tile(3 * WIDTHS**-0.75, (4, 1)), deterministic=0.0))
     assert_allclose([fit.slope_low, fit.slope_high, fit.constant], [-0.75, -0.75, 3])
     assert not fit.bends
 
@@ -120,12 +120,6 @@ def test_an_undeclared_floor_is_found_and_the_rate_stays_right(planted):
     assert slope_of(floored[0]) > -0.36
 
 
-def test_a_curve_that_rises_again_is_fitted_before_its_turn():
-    fit = sup_rates(results(nested_errors((50,)) * np.maximum(1, WIDTHS / 256)))
-    assert fit.at_floor.sel(width=slice(256, None)).all()
-    assert fit.slope == pytest.approx(-0.5, abs=0.1)
-
-
 @pytest.mark.parametrize("trials", [2, 5, 20])
 @pytest.mark.parametrize(
     "shape",
@@ -135,6 +129,7 @@ def test_a_curve_that_rises_again_is_fitted_before_its_turn():
 def test_healthy_noisy_curves_have_no_floor(trials, shape):
     fit = sup_rates(studies(nested_errors((400, trials)) * shape))
     assert fit.at_floor.any("width").mean() <= 0.02
+    assert trials < 20 or fit.rising.any("width").mean() <= 0.03
 
 
 def test_the_references_error_is_a_floor_for_its_own_metric():
@@ -192,12 +187,16 @@ def test_any_gaps_and_zeros_give_a_number_or_a_statement(seed, trials, widths, g
     errors[rng.uniform(size=errors.shape) < gaps**2] = np.nan
     store = studies(errors, WIDTHS[:widths])
     fit = ridgemc.rates(store)
-    assert ((fit.slope_low <= fit.slope_high) == (fit.note == "")).all()
+    assert (fit.slope.notnull() == (fit.note == "")).all()
+    assert ((fit.slope_low <= fit.slope_high) == (fit.slope.notnull() & ~fit.deterministic)).all()
+    assert not (fit.rising & fit.at_floor).any()
     for quantile in (None, 0.5):
         needed = ridgemc.width_needed(store, 0.1, quantile=quantile)
         width = needed.width_needed
         ordered = (needed.width_needed_low <= width) & (width <= needed.width_needed_high)
-        assert (ordered == (needed.note == "")).all()
+        assert (width.notnull() | (needed.note != "")).all()
+        assert (ordered == needed.width_needed_low.notnull()).all()
+        assert (ordered | (needed.note != "") | fit.deterministic.sel(metric="sup_error")).all()
     assert not np.isinf(ridgemc.local_rates(store).local_slope).any()
     assert_allclose(
         ridgemc.summarize(store).trials.sel(metric="sup_error"), store.sup_error.count("trial")

@@ -26,18 +26,20 @@ def csv_rows(reports):
 
 def test_the_summary_is_a_table_of_errors_and_slopes(capsys):
     widths = np.array([4, 16, 64, 256])
-    print_summary(results(np.tile(3 / widths, (2, 1)), widths, reference_l2_error=1e-3))
+    print_summary(results([[2], [4]] / widths, widths, reference_l2_error=1e-3, input_count=50))
     assert capsys.readouterr().out.splitlines() == [
         "Mean errors and rates",
         "metric     trials       N=4     N=256   slope      95% interval",
         "sup_error       2  7.50e-01  1.17e-02  -1.000  -1.000 to -1.000",
         "l2_error        2  2.50e-01  3.91e-03  -1.000  -1.000 to -1.000  floor at N=256",
+        "sup_error is the maximum over 50 sampled inputs, a lower bound on the supremum.",
+        "l2_error is the root mean square over 50 sampled inputs.",
     ]
 
 
 def test_the_summary_of_a_wide_sweep_stays_short(capsys):
     print_summary(swept({"seed": range(100)}, trials=2))
-    assert "140 more rows" in capsys.readouterr().out.splitlines()[-1]
+    assert "140 more rows" in capsys.readouterr().out.splitlines()[62]
 
 
 def test_tables_load_no_slow_library():

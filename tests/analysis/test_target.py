@@ -7,7 +7,7 @@ import ridgemc
 from analysis.synthetic import WIDTHS, nested_errors, results, studies
 from ridgemc.analysis.jackknife import quantile_replicates
 
-POWER_LAW = results(np.tile(WIDTHS**-0.5, (3, 1)))
+POWER_LAW = results(np.tile(WIDTHS**-0.5, (3, 1)), deterministic=0.0)
 
 
 def answer(store, *arguments, **options):
@@ -48,8 +48,8 @@ def test_quantile_replicates_are_harrell_davis_without_each_trial():
 @pytest.mark.parametrize(
     "curve", [np.exp(-WIDTHS / 300), np.maximum(1 - WIDTHS / 768, 0)], ids=["bent", "cliff"]
 )
-def test_a_curve_without_randomness_is_certain_only_at_its_widths(curve):
-    low, width, high = answer(results(np.tile(curve, (3, 1))), 0.1)
+def test_a_bent_curve_with_little_spread_is_certain_only_at_its_widths(curve):
+    low, width, high = answer(results(curve * np.array([[0.999], [1], [1.001]])), 0.1)
     assert low == 512 < width < high == 1024
 
 

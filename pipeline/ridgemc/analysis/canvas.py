@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from textwrap import fill
 from typing import Any, TypeAlias
 
 from matplotlib import rc_context
@@ -17,6 +18,7 @@ Key: TypeAlias = dict[str, Artist]  # the entries of a legend
 
 FORMATS = ("png", "svg", "pdf")
 GREY = "#555555"
+_CAPTION_POINTS = 7.5
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -93,6 +95,21 @@ def widen_for_legends(figure: Figure) -> None:
     widest = max(legend.get_window_extent().width for legend in figure.legends + beside)
     columns = _columns(len(beside)) if beside else 1
     figure.set_figwidth(figure.get_figwidth() + columns * widest / figure.dpi)
+
+
+def add_caption(owner: Axes | Figure, lines: list[str]) -> None:
+    """Small print under a figure, or under the label of an Axes, wrapped to its width."""
+    look: dict[str, Any] = {"fontsize": _CAPTION_POINTS, "color": GREY}
+    points = 72 * owner.bbox.width / owner.figure.dpi
+    length = max(40, int(points / (0.56 * _CAPTION_POINTS)))
+    text = "\n".join(fill(line, length) for line in lines)
+    if isinstance(owner, Figure):
+        as_typed(owner.supxlabel(text, **look))
+        added = 1.2 * _CAPTION_POINTS * (text.count("\n") + 1) / 72
+        owner.set_figheight(owner.get_figheight() + added)
+    else:
+        look |= {"xycoords": owner.xaxis.label, "xytext": (0, -4), "textcoords": "offset points"}
+        as_typed(owner.annotate(text, (0.5, 0), ha="center", va="top", **look))
 
 
 def as_typed(text: Text) -> Text:

@@ -1,62 +1,87 @@
 """A results Dataset as plain arrays with one row per case and metric, and the way back."""
 
+import json
+import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import product
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
 
 from ridgemc.analysis.jackknife import mean_replicates
+from ridgemc.analysis.metrics import METRICS, STRONGEST, SUPREMA, Inputs, meaning
 from ridgemc.arrays import Array
 from ridgemc.errors import InputError, suggestion
+from ridgemc.labels import dimension_name
 
 Labels: TypeAlias = dict[str, Any]
 
-
-class Metric(NamedTuple):
-    title: str
-    reference: str  # the variable that holds this norm of f; with "_error", of its uncertainty
-
-
-METRICS = {
-    "sup_error": Metric("sup error", "reference_sup"),
-    "l2_error": Metric("L² error", "reference_l2"),
-    "sup_searched": Metric("searched sup error", "reference_sup"),
-}
+_EQUAL = 1e-9  # trials that an extension added equal the earlier ones only to rounding
 
 
 class Curves:
-    """`errors` is (curve, trial, width); curves run over the cases, and within each the metrics."""
+    """`errors` is (curve, trial, width), and `names` holds each curve's metric.
+
+    Curves run over the cases, and within each over the stored metrics. With `metric`, a case has
+    one curve: that metric, or for `STRONGEST` the best measure of the supremum that the case has.
+    """
 
     def __init__(self, results: xr.Dataset, metric: str | None = None) -> None:
         stored = [name for name in METRICS if name in getattr(results, "data_vars", ())]
         if not stored:
             raise InputError("expected the Dataset that ridgemc.open or ridgemc.run returns")
-        if metric is not None and metric not in stored:
-            raise InputError(f"the results hold no metric {metric!r}; {suggestion(metric, stored)}")
+        wanted = {None: stored, STRONGEST: SUPREMA}.get(metric, [metric])
+        self.metrics = [name for name in stored if name in wanted]
+        if not self.metrics:
+            hint = suggestion(str(metric), stored)
+            raise InputError(f"the results hold no metric {metric!r}; {hint}")
         sizes = results[stored[0]].sizes
         if not (sizes.get("trial") and sizes.get("width") and all(sizes.values())):
             raise InputError("the results need at least one case, trial and width; select by list")
         ordered = results.indexes["width"].is_monotonic_increasing
         self.results = results if ordered else results.sortby("width")
-        self.metrics = stored if metric is None else [metric]
         self.swept = swept_sizes(results)
         self.widths: Array = self.results["width"].values
         self.log_widths: Array = np.log(self.widths, dtype=float)
+
+        self._case_count = math.prod(self.swept.values())
+        self._has_metric_axis = metric is None
+        self._rows: Array | slice = slice(None)
+        self.names: Array = np.tile(self.metrics, self._case_count)
         self.errors = self.read(self.metrics, "trial", "width")
+        self.applies = self._applicable()
+        if metric == STRONGEST:
+            self._rows = rows = np.flatnonzero(self.is_strongest())
+            self.names, self.errors = self.names[rows], self.errors[rows]
+            self.applies = self.applies[rows]
+
+    def _applicable(self) -> Array:
+        """Whether each curve has values, or its case has not begun and will give it some."""
+        started = ~np.isnan(self.errors).all((1, 2)).reshape(self._case_count, -1)
+        asked = np.stack([_is_asked(self.results, name) for name in self.metrics], axis=1)
+        universal = np.array([not METRICS[name].setting for name in self.metrics])
+        return np.ravel(started | universal | (asked & ~started.any(1, keepdims=True)))
+
+    def is_strongest(self) -> Array:
+        """Whether each curve is its case's best measure of the supremum."""
+        is_supremum = [self.names == name for name in SUPREMA]
+        ranks = np.select(is_supremum, list(range(len(SUPREMA))), np.inf)
+        ranks = (ranks + len(SUPREMA) * ~self.applies).reshape(self._case_count, -1)
+        return np.ravel(np.isfinite(ranks) & (ranks == ranks.min(1, keepdims=True)))
 
     def read(self, names: str | list[str], *dims: str) -> Array:
         """A variable, or one for each metric, as (curve, *dims). One not stored reads as NaN."""
         sizes = self.swept | {dim: self.results.sizes[dim] for dim in dims}
-        absent = xr.Variable((), np.nan)
-        columns = [
-            self.results.variables.get(name, absent).set_dims(sizes).values  # type: ignore[no-untyped-call]
-            for name in ([names] * len(self.metrics) if isinstance(names, str) else names)
-        ]
-        stacked = np.stack(columns, axis=len(self.swept), dtype=float)
-        return stacked.reshape(-1, *(sizes[dim] for dim in dims))
+        names = [names] * len(self.metrics) if isinstance(names, str) else names
+        columns = {name: _spread(self.results, name, sizes) for name in set(names)}
+        stacked = np.stack([columns[name] for name in names], axis=len(self.swept), dtype=float)
+        return stacked.reshape(-1, *(sizes[dim] for dim in dims))[self._rows]
+
+    def setting(self, key: str) -> Array:
+        """Each curve's value of a workflow's key, or None."""
+        return _setting(self.results, key).repeat(len(self.errors) // self._case_count)
 
     def reference(self, suffix: str = "") -> Array:
         """Each curve's norm of f, or with the suffix "_error" that of the reference's error."""
@@ -74,8 +99,58 @@ class Curves:
         return count
 
     @cached_property
+    def rounding(self) -> Array:
+        """The size of rounding errors (curve, width), which grows with refitted weights."""
+        weight_norm = mean_replicates(self.read("weight_norm", "trial", "width"))[:, 0]
+        variation = self.read("total_variation")[:, None]
+        growth = np.ones_like(weight_norm)
+        np.divide(weight_norm, variation, out=growth, where=variation > 0)
+        return np.asarray(np.nan_to_num(self.read("rounding_error")[:, None] * growth))
+
+    @cached_property
+    def inputs(self) -> list[Inputs]:
+        """The points on which each curve was measured. Older stores tell only by their workflow."""
+        stored, asked = self.read("input_count"), self.setting("inputs.count").astype(float)
+        counts = _whole_numbers(np.where(np.isnan(stored), asked, stored))
+        given = [kind in ("file", "array") for kind in self.setting("inputs.kind").tolist()]
+        return list(map(Inputs, counts, given, _whole_numbers(self.read("fit_overlap"))))
+
+    @cached_property
+    def measured_over(self) -> Array:
+        """What each curve's errors are, in words."""
+        curves = list(zip(self.names.tolist(), self.inputs, strict=True))
+        texts = {(name, inputs): meaning(name, [inputs]) for name, inputs in set(curves)}
+        return np.array([texts[curve] for curve in curves], object)
+
+    @cached_property
+    def deterministic(self) -> Array:
+        """Whether all trials give the same networks. Older stores show it only by equal errors."""
+        stored = self.read("deterministic")
+        if not np.isnan(stored).any():
+            return np.asarray(stored == 1)
+        # An older search starts from other points in each trial, even on the same network.
+        unsearched = ["sup_error" if name in SUPREMA else name for name in self.metrics]
+        errors = self.read(unsearched, "trial", "width")
+        equal = _are_equal(errors[:, :2])  # a quick look rules out most curves
+        equal[equal] = _are_equal(errors[equal]) & (self.trials[equal] > 1).any(1)
+        return np.where(np.isnan(stored), equal, stored == 1)
+
+    @cached_property
+    def effective_trials(self) -> Array:
+        """`trials`, where one deterministic trial counts as two, since a second would equal it."""
+        return np.where(self.deterministic[:, None] & (self.trials == 1), 2, self.trials)
+
+    @cached_property
     def replicates(self) -> Array:
-        return mean_replicates(self.errors)
+        replicates = mean_replicates(self.errors)
+        replicates[self.deterministic] = replicates[self.deterministic, :1]
+        return replicates
+
+    def with_interval(self, name: str, values: Array) -> dict[str, Array]:
+        """Name an estimate (curve, ...) and its two ends, which a deterministic curve lacks."""
+        ends = values[1:].copy()
+        ends[:, self.deterministic] = np.nan
+        return {name: values[0], f"{name}_low": ends[0], f"{name}_high": ends[1]}
 
     @property
     def mean(self) -> Array:
@@ -87,32 +162,79 @@ class Curves:
         return np.asarray((self.replicates > 0).all(1))
 
     def log_means(self, usable: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
-        """For each of `groups`: rows, columns, log replicates, and the fewest trials."""
+        """For each of `groups`: rows, columns, log replicates, and the fewest effective trials."""
         for rows, columns in groups(usable):
             logs = np.log(self.replicates[rows][:, :, columns])
-            yield rows, columns, logs, self.trials[rows][:, columns].min(1)
+            yield rows, columns, logs, self.effective_trials[rows][:, columns].min(1)
 
     def labels(self) -> list[Labels]:
         """The swept values and the metric of each curve, as Python scalars."""
         values = [self.results[key].values.tolist() for key in self.swept]
-        keys = [*self.swept, "metric"]
-        return [dict(zip(keys, row, strict=True)) for row in product(*values, self.metrics)]
+        each = len(self.errors) // self._case_count
+        cases = (case for case in product(*values) for _ in range(each))
+        return [
+            dict(zip(self.swept, case, strict=True), metric=name)
+            for case, name in zip(cases, self.names.tolist(), strict=True)
+        ]
 
     def dataset(self, arrays: Mapping[str, Array], **more_coords: Array) -> xr.Dataset:
         """Label arrays of shape (curve), (curve, width) or (curve, width, *more_coords)."""
-        shape = (*self.swept.values(), len(self.metrics))
-        dims = (*self.swept, "metric", "width", *more_coords)
-        variables = {
-            name: (dims[: len(shape) + array.ndim - 1], array.reshape(*shape, *array.shape[1:]))
-            for name, array in arrays.items()
-        }
+        sizes = self.swept | ({"metric": len(self.metrics)} if self._has_metric_axis else {})
+        dims = (*sizes, "width", *more_coords)
+
+        def labelled(array: Array) -> tuple[tuple[str, ...], Array]:
+            shaped = array.reshape((*sizes.values(), *array.shape[1:]))
+            return dims[: shaped.ndim], shaped
+
+        variables = {name: labelled(array) for name, array in arrays.items()}
         used = {dim for variable_dims, _ in variables.values() for dim in variable_dims}
         kept = {key: axis for key, axis in self.results.coords.items() if set(axis.dims) <= used}
-        return xr.Dataset(variables, coords={**kept, "metric": self.metrics, **more_coords})
+        metric = self.names[0] if (self.names == self.names[0]).all() else labelled(self.names)
+        described = {
+            "metric": self.metrics if self._has_metric_axis else metric,
+            "measured_over": labelled(self.measured_over),
+        }
+        return xr.Dataset(variables, coords={**kept, **described, **more_coords})
+
+
+def _spread(results: xr.Dataset, name: str, sizes: dict[str, int]) -> Array:
+    """A variable's values along all these dimensions, or NaN if it is not stored."""
+    if name not in results.variables:
+        return np.broadcast_to(np.nan, tuple(sizes.values()))
+    return np.asarray(results.variables[name].set_dims(sizes))  # type: ignore[no-untyped-call]
+
+
+def _setting(results: xr.Dataset, key: str) -> Array:
+    """Each case's value of a workflow's key, swept or not, or None."""
+    sizes = swept_sizes(results)
+    if dimension_name(key) in results.coords:
+        return _spread(results, dimension_name(key), sizes).ravel()
+    *tables, last = key.split(".")
+    table = json.loads(results.attrs.get("workflow", "{}"))
+    for name in tables:
+        table = table.get(name, {})
+    return np.full(math.prod(sizes.values()), table.get(last))
+
+
+def _is_asked(results: xr.Dataset, metric: str) -> Array:
+    """Whether each case's workflow asks for a metric."""
+    if key := METRICS[metric].setting:
+        return _setting(results, key).astype(bool)
+    return np.ones(math.prod(swept_sizes(results).values()), bool)
+
+
+def _are_equal(errors: Array) -> Array:
+    """Whether each curve's trials agree at every width."""
+    largest, least = np.fmax.reduce(errors, axis=1), np.fmin.reduce(errors, axis=1)
+    return np.asarray(~(largest - least > _EQUAL * largest).any(1))
+
+
+def _whole_numbers(values: Array) -> list[int | None]:
+    return [None if math.isnan(value) else int(value) for value in values.tolist()]
 
 
 def swept_sizes(results: xr.Dataset) -> dict[str, int]:
-    errors = next(results[name] for name in METRICS if name in results)
+    errors = next(results.variables[name] for name in METRICS if name in results)
     return {str(key): size for key, size in errors.sizes.items() if key not in ("trial", "width")}
 
 
@@ -130,8 +252,16 @@ def groups(usable: Array) -> Iterator[tuple[Array, Array]]:
 
 def completeness(results: xr.Dataset) -> str:
     """How much of an unfinished study is there; empty for a finished one."""
-    computed = results[next(name for name in METRICS if name in results)].variable.notnull()
-    finished = computed.all("width")
+    sizes = swept_sizes(results) | {dim: results.sizes[dim] for dim in ("trial", "width")}
+    shape = (-1, sizes["trial"], sizes["width"])
+    missing = [
+        np.isnan(_spread(results, name, sizes)).reshape(shape)
+        & _is_asked(results, name)[:, None, None]
+        for name in METRICS
+        if name in results
+    ]
+    computed = ~np.any(missing, axis=0)
+    finished = computed.all(-1)
     if finished.all():
         return ""
     share = 100 * int(computed.sum()) // computed.size

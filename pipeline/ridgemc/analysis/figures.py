@@ -15,16 +15,20 @@ from matplotlib.patches import Patch
 from ridgemc.analysis.canvas import (
     GREY,
     Key,
+    add_caption,
     add_legend,
     as_typed,
     dress,
     new_axes,
     widen_for_legends,
 )
-from ridgemc.analysis.curves import METRICS, Curves, Labels, completeness, label_text
+from ridgemc.analysis.captions import caption
+from ridgemc.analysis.curves import Curves, Labels, label_text
 from ridgemc.analysis.layout import Panel, Style, arrange
-from ridgemc.analysis.slopes import local_rates, rates
-from ridgemc.analysis.spread import summarize
+from ridgemc.analysis.metrics import METRICS, STRONGEST
+from ridgemc.analysis.slopes import local_rate_arrays, rate_arrays
+from ridgemc.analysis.spread import summary_arrays
+from ridgemc.analysis.trend import trend_of
 from ridgemc.arrays import Array
 from ridgemc.errors import InputError
 
@@ -37,7 +41,12 @@ _MAX_SHADED = 4  # more bands than this in one panel hide the curves
 _MAX_MARKED = 30  # more markers than this on one curve merge into a thick line
 _BOUNDS: dict[str, tuple[str, Any]] = {
     "bound": ("Lipschitz bound", (0, (5, 2))),
-    "sign_bound": ("random-sign bound", "-."),
+    "sign_bound": ("random-sign bound\n(sampled inputs only)", "-."),
+}
+_FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
+    "at_floor": ("at the floor", {"markerfacecolor": "white", "markersize": 5}),
+    "rising": ("rising", {"marker": "^", "markerfacecolor": "none", "markersize": 10}),
+    "above_bound": ("above its bound", {"marker": "x", "markersize": 9}),
 }
 
 
@@ -45,7 +54,6 @@ class Case(NamedTuple):
     labels: Labels
     widths: Array
     values: dict[str, Any]  # its part of each variable of the statistics
-    unfinished: str  # how much of its store is there, unless all is
 
 
 Painter: TypeAlias = Callable[[Axes, list[tuple[Case, Style]]], Key]
@@ -53,7 +61,7 @@ Painter: TypeAlias = Callable[[Axes, list[tuple[Case, Style]]], Key]
 
 def plot(
     results: Studies,
-    metric: str = "sup_error",
+    metric: str = STRONGEST,
     *,
     ax: AxesLike = None,
     color: str | None = None,
@@ -64,21 +72,30 @@ def plot(
 
     `results` is a Dataset, or several by name. The swept key `color` sets the colours, and the
     other keys the panels. `ax` is one Axes for all cases, or one for each panel. Without it the
-    figure is a new one that pyplot does not manage. Hollow markers are widths at the floor.
+    figure is a new one that pyplot does not manage. Hollow markers are widths at the floor. The
+    default metric is each case's strongest measure of the supremum, and a caption says which.
     """
 
-    def statistics(study: xr.Dataset) -> xr.Dataset:
-        summary = summarize(study, (0.1, 0.9), relative).assign(slope=rates(study)["slope"])
-        return summary if bounds else summary.drop_vars(_BOUNDS)
+    named = _by_name(results)
+    studies, remarks = _curves(named, metric, relative)
+    hidden = set() if bounds else set(_BOUNDS)
+    if _metrics(studies) != {"sup_error"}:
+        hidden.add("sign_bound")  # beside a searched curve, it would pass for a bound on that
 
-    cases = _cases(_by_name(results), metric, statistics)
-    title = "relative " * relative + METRICS[metric].title
-    return _draw(cases, ax, color, _paint_errors, f"mean {title}")
+    def statistics(curves: Curves) -> dict[str, Array]:
+        trend = trend_of(curves)
+        summary = summary_arrays(curves, trend, np.array([0.1, 0.9]), relative)
+        shown = {name: array for name, array in summary.items() if name not in hidden}
+        return shown | {"slope": rate_arrays(curves, trend)["slope"]}
+
+    quantity = f"mean {'relative ' * relative}{_title(studies)}"
+    cases = _cases(studies, statistics, compared=len(named) > 1)
+    return _draw(cases, ax, color, _paint_errors, quantity, remarks)
 
 
 def plot_local_rates(
     results: Studies,
-    metric: str = "sup_error",
+    metric: str = STRONGEST,
     *,
     ax: AxesLike = None,
     color: str | None = None,
@@ -86,11 +103,14 @@ def plot_local_rates(
 ) -> Figure:
     """Draw `local_rates` against the width, with 95% bands, laid out as `plot` lays out errors."""
 
-    def statistics(study: xr.Dataset) -> xr.Dataset:
-        return local_rates(study, bandwidth).assign(at_floor=rates(study)["at_floor"])
+    def statistics(curves: Curves) -> dict[str, Array]:
+        return local_rate_arrays(curves, bandwidth) | trend_of(curves)._asdict()
 
-    cases = _cases(_by_name(results), metric, statistics)
-    return _draw(cases, ax, color, _paint_local_rates, f"local rate of the {METRICS[metric].title}")
+    named = _by_name(results)
+    studies, remarks = _curves(named, metric)
+    quantity = f"local rate of the {_title(studies)}"
+    cases = _cases(studies, statistics, compared=len(named) > 1)
+    return _draw(cases, ax, color, _paint_local_rates, quantity, remarks)
 
 
 def _by_name(results: Studies) -> dict[str, xr.Dataset]:
@@ -104,25 +124,37 @@ def _by_name(results: Studies) -> dict[str, xr.Dataset]:
     return short if len(short) == len(studies) else studies
 
 
-def _cases(
-    studies: dict[str, xr.Dataset], metric: str, statistics: Callable[[xr.Dataset], xr.Dataset]
-) -> list[Case]:
+def _curves(
+    studies: dict[str, xr.Dataset], metric: str, relative: bool = False
+) -> tuple[dict[str, Curves], list[str]]:
+    """The curves of the studies that hold the metric, and the figure's caption."""
     holding = {name: study for name, study in studies.items() if metric in study} or studies
+    curves = {name: Curves(study, metric) for name, study in holding.items()}
+    absent = [f"{label_text(name)} has no {metric}." for name in studies if name not in holding]
+    return curves, caption(curves, relative) + absent
+
+
+def _metrics(studies: dict[str, Curves]) -> set[str]:
+    return {metric for curves in studies.values() for metric in curves.names.tolist()}
+
+
+def _title(studies: dict[str, Curves]) -> str:
+    metrics = _metrics(studies)
+    return METRICS[metrics.pop() if len(metrics) == 1 else "sup_error"].title
+
+
+def _cases(
+    studies: dict[str, Curves], statistics: Callable[[Curves], dict[str, Array]], compared: bool
+) -> list[Case]:
     cases = []
-    for name, study in holding.items():
-        curves, state = Curves(study, metric), completeness(study)
-        state = state and ": ".join(filter(None, [label_text(name), state]))
-        found = statistics(study).sel(metric=metric)
-        columns = {
-            str(key): array.values.reshape(-1, *array.shape[len(curves.swept) :])
-            for key, array in found.items()
-        }
+    for name, curves in studies.items():
+        columns = statistics(curves)
         for row, labels in enumerate(curves.labels()):
             del labels["metric"]
             values = {key: column[row] for key, column in columns.items()}
             values["remark"] = _remark(curves.mean[row])
-            store = {"store": name} if len(studies) > 1 else {}
-            cases.append(Case(store | labels, curves.widths, values, state))
+            store = {"store": name} if compared else {}
+            cases.append(Case(store | labels, curves.widths, values))
     return cases
 
 
@@ -132,7 +164,12 @@ def _remark(mean: Array) -> str:
 
 
 def _draw(
-    cases: list[Case], ax: AxesLike, color: str | None, paint: Painter, quantity: str
+    cases: list[Case],
+    ax: AxesLike,
+    color: str | None,
+    paint: Painter,
+    quantity: str,
+    remarks: list[str],
 ) -> Figure:
     panels = arrange([case.labels for case in cases], color, one_panel=isinstance(ax, Axes))
     if ax is None and len(panels) > MAX_PANELS:
@@ -163,8 +200,8 @@ def _draw(
         add_legend(figure, entries | shared_key, panels[0].legend_title, outside=True)
     if ax is None:
         widen_for_legends(figure)
-        if states := dict.fromkeys(case.unfinished for case in cases if case.unfinished):
-            as_typed(figure.supxlabel("\n".join(states), fontsize="x-small", color=GREY))
+    for owner in [figure] if ax is None else axes:
+        add_caption(owner, remarks)
     return figure
 
 
@@ -173,6 +210,8 @@ def _named_curves(panel: Panel, cases: list[Case]) -> Key:
     for index, style in panel.styles.items():
         slope = cases[index].values.get("slope", np.nan)
         remark = cases[index].values["remark"] if np.isnan(slope) else f"slope {slope:.2f}"
+        if cases[index].values["rising"].any():
+            remark = ", ".join(filter(None, [remark, "rising"]))
         if style.listed:
             aside = f" ({remark})".replace("-", "−") if remark else ""
             entries[style.name + aside] = _sample(style)
@@ -223,7 +262,7 @@ def _paint_curve(
 ) -> Key:
     key: Key = {}
     known = ~np.isnan(y)
-    x, y, floored = case.widths[known], y[known], case.values["at_floor"][known]
+    x, y = case.widths[known], y[known]
     low, high = (edge[known] for edge in band)
     if among <= _MAX_SHADED and (high > low).any():
         ax.fill_between(x, low, high, color=style.color, alpha=0.25 / among**0.7, linewidth=0)
@@ -231,8 +270,9 @@ def _paint_curve(
     marks: dict[str, Any] = {"markersize": 4, "markevery": 1 + len(x) // _MAX_MARKED}
     width = 1.4 if among <= _MAX_SHADED else 1.0
     ax.plot(x, y, color=style.color, marker=style.marker, **marks, lw=width, label=style.name)
-    if floored.any():
-        hollow: dict[str, Any] = {"linestyle": "", "markerfacecolor": "white", "markersize": 5}
-        ax.plot(x[floored], y[floored], color=style.color, marker=style.marker or "o", **hollow)
-        key["at the floor"] = Line2D([], [], color=GREY, marker="o", **hollow)
+    for flag, (title, look) in _FLAGS.items():
+        if flag in case.values and (flagged := case.values[flag][known]).any():
+            own: dict[str, Any] = {"linestyle": "", "marker": style.marker or "o"} | look
+            ax.plot(x[flagged], y[flagged], color=style.color, **own)
+            key[title] = Line2D([], [], color=GREY, **own | {"marker": look.get("marker", "o")})
     return key

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from ridgemc.analysis.curves import Curves
-from ridgemc.analysis.jackknife import margin, mean_replicates
+from ridgemc.analysis.jackknife import margin
 from ridgemc.arrays import Array
 
 ABOVE_REFERENCE = 5  # independent errors add in squares, so the reference's then adds 2%
@@ -13,28 +13,28 @@ FLAT_SLOPE = -0.2
 MIN_WIDTHS = 3  # for a slope
 
 
-def at_floor(curves: Curves) -> Array:
-    """Which mean errors (curve, width) are zero, unresolved, or near a plateau."""
-    vanishing = (curves.trials > 1) & ~curves.measurable
-    floored: Array = vanishing | (curves.mean <= resolution(curves))
+def unresolved(curves: Curves) -> Array:
+    """Which mean errors (curve, width) are zero, or too near the reference's error or rounding."""
+    vanishing = (curves.effective_trials > 1) & ~curves.measurable
+    return np.asarray(vanishing | (curves.mean <= resolution(curves)))
+
+
+def stalled(curves: Curves) -> Array:
+    """Which mean errors (curve, width) lie near or past the place where the curve stops falling."""
+    found = np.zeros(curves.mean.shape, bool)
     for rows, columns, logs, trials in curves.log_means(curves.measurable):
         x = curves.log_widths[columns]
         if len(x) >= MIN_WIDTHS and (level := _levels_off(x, logs, trials[:, None])).any():
             # The first few widths get some slack, since a rough rate is better than none.
             needed = np.where(np.arange(len(x)) < MIN_WIDTHS, 0.75, 0.9)
-            floored[np.ix_(rows[level], columns)] |= _share_of_rate(x, logs[level, 0]) < needed
-    return floored
+            found[np.ix_(rows[level], columns)] = _share_of_rate(x, logs[level, 0]) < needed
+    return found
 
 
 def resolution(curves: Curves) -> Array:
     """The least error (curve, width) that is well above the reference's own and above rounding."""
-    weight_norm = mean_replicates(curves.read("weight_norm", "trial", "width"))[:, 0]
-    variation = curves.read("total_variation")[:, None]
-    growth = np.ones_like(weight_norm)
-    np.divide(weight_norm, variation, out=growth, where=variation > 0)
-    rounding = ABOVE_ROUNDING * curves.read("rounding_error")[:, None] * growth
     reference = ABOVE_REFERENCE * curves.reference("_error")[:, None]
-    least: Array = np.nan_to_num(np.fmax(rounding, reference))
+    least: Array = np.fmax(ABOVE_ROUNDING * curves.rounding, reference)
     return least
 
 

@@ -7,13 +7,19 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import xarray as xr
+import numpy as np
 
-from ridgemc.analysis.report import Record, Report
-from ridgemc.analysis.slopes import local_rates
-from ridgemc.analysis.spread import summarize
+from ridgemc.analysis.report import FLAGGED_WIDTHS, Record, Report
+from ridgemc.analysis.slopes import local_rate_arrays
+from ridgemc.analysis.spread import LEVELS, summary_arrays
 
-_WIDTHS = ("width_needed", "width_needed_low", "width_needed_high")
+_WIDTHS = (
+    "width_needed",
+    "width_needed_low",
+    "width_needed_high",
+    "target_met_at",
+    "target_lost_at",
+)
 
 
 def as_json(reports: Mapping[str, Report]) -> str:
@@ -39,22 +45,20 @@ def as_csv(reports: Mapping[str, Report]) -> str:
 
 
 def _tidy_rows(name: str, report: Report) -> Iterator[Record]:
-    summary = summarize(report.results)
-    quantiles = {
-        f"error_q{100 * level:g}": summary["error_quantile"].sel(level=level, drop=True)
-        for level in summary["level"].values
+    curves = report.curves
+    by_width = summary_arrays(curves, report.trend, np.array(LEVELS))
+    quantiles = np.moveaxis(by_width.pop("error_quantile"), -1, 0)
+    by_width |= {f"error_q{100 * q:g}": each for q, each in zip(LEVELS, quantiles, strict=True)}
+    by_width |= local_rate_arrays(curves)
+    widths = curves.widths.tolist()
+    columns = {
+        key: np.where(np.isnan(values), None, values)[curves.applies].tolist()  # type: ignore[call-overload]
+        for key, values in by_width.items()
     }
-    by_width: xr.Dataset = summary.drop_dims("level").assign(quantiles)
-    by_width = by_width.assign(local_rates(report.results))
-    widths = report.curves.widths.tolist()
-    columns = {}
-    for key, variable in by_width.items():
-        values = variable.values.reshape(-1, len(widths))[report.applies].astype(object)
-        values[variable.isnull().values.reshape(-1, len(widths))[report.applies]] = None
-        columns[str(key)] = values.tolist()
     for record, *curve in zip(report.records, *columns.values(), strict=True):
         found = {key: _inert(value) for key, value in _portable({"store": name} | record).items()}
-        del found["floor_widths"], found["trials"]
+        for key in (*FLAGGED_WIDTHS, "trials"):  # these have a value for each width instead
+            del found[key]
         case = {"store": found["store"], "metric": found["metric"]}
         for row in zip(widths, *curve, strict=True):
             yield case | dict(zip(["width", *columns], row, strict=True)) | found

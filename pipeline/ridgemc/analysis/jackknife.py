@@ -48,13 +48,18 @@ def _order_weights(count: int, level: float) -> Array:
     return np.diff(betainc((count + 1) * level, (count + 1) * (1 - level), edges))
 
 
+def standard_error(replicates: Array, trials: Array) -> Array:
+    """The jackknife's standard error, or NaN with fewer than two `trials`."""
+    squares = np.square(replicates[:, 1:] - replicates[:, :1]).sum(1)
+    error: Array = np.sqrt(squares * (1 - 1 / np.where(trials > 1, trials, np.nan)))
+    return error
+
+
 def margin(replicates: Array, trials: Array, confidence: float = 0.95) -> Array:
     """Half the length of Student's two-sided interval, or NaN with fewer than two `trials`."""
-    squares = np.square(replicates[:, 1:] - replicates[:, :1]).sum(1)
     counts, places = np.unique(trials, return_inverse=True)
-    counts = np.where(counts > 1, counts, np.nan)
-    factors = stdtrit(counts - 1, (1 + confidence) / 2) * np.sqrt(1 - 1 / counts)
-    half: Array = factors[places] * np.sqrt(squares)
+    factors = stdtrit(np.where(counts > 1, counts - 1, np.nan), (1 + confidence) / 2)
+    half: Array = factors[places] * standard_error(replicates, trials)
     return half
 
 

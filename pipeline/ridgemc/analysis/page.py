@@ -11,9 +11,10 @@ from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from ridgemc.analysis.canvas import render
-from ridgemc.analysis.curves import METRICS
 from ridgemc.analysis.figures import plot, plot_local_rates
+from ridgemc.analysis.metrics import STRONGEST
 from ridgemc.analysis.report import Report
+from ridgemc.analysis.tables import alerts, bounds_table, main_tables
 from ridgemc.errors import InputError
 
 
@@ -24,17 +25,18 @@ class Picture(NamedTuple):
 
 def as_html(reports: Mapping[str, Report]) -> str:
     studies = {name: report.results for name, report in reports.items()}
-    shown = {record["metric"] for report in reports.values() for record in report.records}
+    shown = {"sup error": STRONGEST, "L² error": "l2_error"}
+    records = (record for report in reports.values() for record in report.records)
+    if any(record["metric"] == "sup_error" and not record["strongest_sup"] for record in records):
+        shown["sup error over the sampled inputs only"] = "sup_error"
     pictures = {
-        METRICS[metric].title: [
-            _picture(draw, studies, metric) for draw in (plot, plot_local_rates)
-        ]
-        for metric in METRICS
-        if metric in shown
+        title: [_picture(draw, studies, metric) for draw in (plot, plot_local_rates)]
+        for title, metric in shown.items()
     }
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.globals.update(alerts=alerts, main_tables=main_tables, bounds_table=bounds_table)
     environment.filters["parsed"] = json.loads
     environment.filters["indented"] = lambda value: json.dumps(value, indent=2, ensure_ascii=False)
     template = files("ridgemc.analysis").joinpath("page.html").read_text(encoding="utf-8")

@@ -4,9 +4,10 @@ import numpy as np
 import xarray as xr
 
 from ridgemc.analysis.curves import Curves
-from ridgemc.analysis.floors import MIN_WIDTHS, at_floor
+from ridgemc.analysis.floors import MIN_WIDTHS
 from ridgemc.analysis.jackknife import interval, margin
 from ridgemc.analysis.smoothing import checked_bandwidth, local_fit
+from ridgemc.analysis.trend import Trend, trend_of
 from ridgemc.arrays import Array
 
 NOT_COMPUTED = "not computed"
@@ -16,16 +17,19 @@ _NOTABLE_BEND = 0.1
 
 
 def rates(results: xr.Dataset) -> xr.Dataset:
-    """Fit mean error ≈ constant · width^slope to each case and metric, above its floor.
+    """Fit mean error ≈ constant · width^slope to each case and metric, before any floor or rise.
 
     Over (swept..., metric): `slope`, its 95% interval `slope_low` to `slope_high`, `constant`, the
     numbers of `trials` and `widths_fitted`, `bends` where one slope does not describe the curve,
-    and a `note` that says why a slope is NaN. Over (swept..., metric, width): `at_floor`, the
-    widths that were left out.
+    `deterministic` where there is no interval to give, and a `note` that says why a slope is NaN.
+    Over (swept..., metric, width): `at_floor`, `rising`, and whether a width was `fitted`.
     """
     curves = Curves(results)
-    floored = at_floor(curves)
-    usable = curves.measurable & ~floored
+    return curves.dataset(rate_arrays(curves, trend_of(curves)))
+
+
+def rate_arrays(curves: Curves, trend: Trend) -> dict[str, Array]:
+    usable = curves.measurable & ~trend.off_rate
     enough = usable.sum(1) >= MIN_WIDTHS
     fitted = usable & enough[:, None]
     slope, constant = np.full((3, len(usable)), np.nan), np.full(len(usable), np.nan)
@@ -34,25 +38,29 @@ def rates(results: xr.Dataset) -> xr.Dataset:
         x = curves.log_widths[columns]
         slope[:, rows] = interval(line_slope(x, logs), fewest)
         constant[rows] = np.exp(logs[:, 0].mean(1) - slope[0, rows] * x.mean())
-        trials[rows], bends[rows] = fewest, _bends(x, logs, fewest)
+        trials[rows], bends[rows] = curves.trials[rows][:, columns].min(1), _bends(x, logs, fewest)
     reasons = {
         "": enough,
         NOT_COMPUTED: trials == 0,
         "the error is zero": ~(curves.mean > 0).any(1),
-        "too few trials: 2 are needed": trials < 2,
-        f"too few widths above the floor: {MIN_WIDTHS} are needed": floored.any(1),
+        "too few trials: 2 are needed": curves.effective_trials.max(1) < 2,
+        f"too few widths before the rise: {MIN_WIDTHS} are needed": (
+            (trend.rising & trend.off_rate).any(1)
+        ),
+        f"too few widths above the floor: {MIN_WIDTHS} are needed": trend.at_floor.any(1),
     }
-    return curves.dataset(
-        {
-            **with_interval("slope", slope),
-            "constant": constant,
-            "trials": trials,
-            "widths_fitted": fitted.sum(1),
-            "bends": bends,
-            "note": first_reason(reasons, TOO_FEW_WIDTHS),
-            "at_floor": floored,
-        }
-    )
+    return {
+        **curves.with_interval("slope", slope),
+        "constant": constant,
+        "trials": trials,
+        "widths_fitted": fitted.sum(1),
+        "bends": bends,
+        "deterministic": curves.deterministic,
+        "note": first_reason(reasons, TOO_FEW_WIDTHS),
+        "at_floor": trend.at_floor,
+        "rising": trend.rising,
+        "fitted": fitted,
+    }
 
 
 def _bends(x: Array, logs: Array, trials: Array) -> Array:
@@ -71,6 +79,10 @@ def local_rates(results: xr.Dataset, bandwidth: float | None = None) -> xr.Datas
     the widths lie far apart. Leave-one-out would choose too little: neighbours share their noise.
     """
     curves = Curves(results)
+    return curves.dataset(local_rate_arrays(curves, bandwidth))
+
+
+def local_rate_arrays(curves: Curves, bandwidth: float | None = None) -> dict[str, Array]:
     given = None if bandwidth is None else checked_bandwidth(bandwidth) * np.log(2)
     local = np.full((3, *curves.mean.shape), np.nan)
     for rows, columns, logs, fewest in curves.log_means(curves.measurable):
@@ -78,7 +90,7 @@ def local_rates(results: xr.Dataset, bandwidth: float | None = None) -> xr.Datas
         reach = given or max(_DOUBLINGS * np.log(2), 1.5 * np.diff(x).max(initial=0))
         slopes = local_fit(x, logs.reshape(-1, len(x)), x, reach).slope.reshape(logs.shape)
         local[:, rows[:, None], columns] = interval(slopes, fewest[:, None])
-    return curves.dataset(with_interval("local_slope", local))
+    return curves.with_interval("local_slope", local)
 
 
 def line_slope(x: Array, y: Array) -> Array:
@@ -86,10 +98,6 @@ def line_slope(x: Array, y: Array) -> Array:
     centred = x - x.mean()
     slope: Array = y @ (centred / (centred @ centred))
     return slope
-
-
-def with_interval(name: str, values: Array) -> dict[str, Array]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), values, strict=True))
 
 
 def first_reason(reasons: dict[str, Array], otherwise: str = "") -> Array:

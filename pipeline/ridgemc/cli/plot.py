@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+from ridgemc.analysis.metrics import STRONGEST
 from ridgemc.cli.options import check_output
-from ridgemc.cli.stores import Cases, Stores, open_stores
+from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, open_stores
 from ridgemc.errors import InputError
 from ridgemc.labels import dimension_name
 
@@ -16,7 +17,7 @@ def plot(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FIGURE", help="A .png, .svg or .pdf file.")
     ],
-    metric: Annotated[str, typer.Option(help="sup_error, l2_error or sup_searched.")] = "sup_error",
+    metric: Annotated[str, typer.Option(help=METRIC_CHOICES)] = STRONGEST,
     color: Annotated[
         str | None,
         typer.Option(
@@ -25,7 +26,7 @@ def plot(
     ] = None,
     cases: Cases = None,
     relative: Annotated[
-        bool, typer.Option("--relative", help="Divide errors by the same norm of f.")
+        bool, typer.Option("--relative", help="Divide errors by f's norm on the inputs.")
     ] = False,
     bounds: Annotated[bool, typer.Option(help="Draw the theoretical bounds.")] = True,
     local_rates: Annotated[

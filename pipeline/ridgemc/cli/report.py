@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ridgemc.cli.options import check_output
-from ridgemc.cli.stores import Cases, Stores, open_stores
+from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, open_stores
 from ridgemc.errors import InputError, located
 
 
@@ -25,14 +25,14 @@ def report(
     ] = None,
     metric: Annotated[
         str | None,
-        typer.Option(help="The target's metric: sup_error (default), l2_error or sup_searched."),
+        typer.Option(help=f"The target's metric: {METRIC_CHOICES}"),
     ] = None,
     quantile: Annotated[
         float | None,
         typer.Option(metavar="Q", help="Meet the target in this share of trials, not on average."),
     ] = None,
     relative: Annotated[
-        bool, typer.Option("--relative", help="The target is a share of the same norm of f.")
+        bool, typer.Option("--relative", help="The target is a share of f's norm on the inputs.")
     ] = False,
     cases: Cases = None,
 ) -> None:
@@ -50,10 +50,11 @@ def report(
     check_output(html)
 
     from ridgemc.analysis.formats import as_csv, as_json
+    from ridgemc.analysis.metrics import STRONGEST
     from ridgemc.analysis.report import Report, Target
     from ridgemc.cli.tables import format_report
 
-    goal = None if target is None else Target(target, metric or "sup_error", quantile, relative)
+    goal = None if target is None else Target(target, metric or STRONGEST, quantile, relative)
     reports = {}
     for name, study in open_stores(stores, cases).items():
         with located(name):

@@ -3,7 +3,8 @@
 import xarray as xr
 
 from ridgemc.analysis.curves import label_text
-from ridgemc.analysis.report import Report, Table
+from ridgemc.analysis.report import Report
+from ridgemc.analysis.tables import Table, alerts, main_tables, rates_table
 
 _SUMMARY_ROWS = 60
 
@@ -11,17 +12,16 @@ _SUMMARY_ROWS = 60
 def print_summary(results: xr.Dataset) -> None:
     """The errors and slopes with which a run ends."""
     report = Report(results)
-    table = report.rates_table()
-    print(_format_table(table._replace(rows=table.rows[:_SUMMARY_ROWS])))
-    if len(table.rows) > _SUMMARY_ROWS:
-        print(f"... and {len(table.rows) - _SUMMARY_ROWS} more rows, which `ridgemc report` prints")
-    if report.completeness:
-        print(report.completeness)
+    table = rates_table(report)
+    hidden = len(table.rows) - _SUMMARY_ROWS
+    more = [f"... and {hidden} more rows, which `ridgemc report` prints"] if hidden > 0 else []
+    table = table._replace(rows=table.rows[:_SUMMARY_ROWS], remarks=more + table.remarks)
+    print("\n".join(filter(None, [_format_table(table), *alerts(report), report.completeness])))
 
 
 def format_report(name: str, report: Report) -> str:
-    heading = f"{label_text(name)}: {report.completeness or 'complete'}"
-    return "\n\n".join([heading, *map(_format_table, report.tables())])
+    heading = [f"{label_text(name)}: {report.completeness or 'complete'}", *alerts(report)]
+    return "\n\n".join(["\n".join(heading), *map(_format_table, main_tables(report))])
 
 
 def _format_table(table: Table) -> str:
@@ -30,4 +30,4 @@ def _format_table(table: Table) -> str:
     sizes = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
     cells = [f"{{:{'<' if i < table.labels else '>'}{size}}}" for i, size in enumerate(sizes)]
     line = "  ".join([*cells, "{}"])
-    return "\n".join([table.title, *(line.format(*row).rstrip() for row in rows)])
+    return "\n".join([table.title, *(line.format(*row).rstrip() for row in rows), *table.remarks])

@@ -1,0 +1,38 @@
+"""The stored bounds beside the errors that they limit, and the errors that break them."""
+
+import numpy as np
+
+from ridgemc.analysis.curves import Curves
+from ridgemc.analysis.floors import ABOVE_ROUNDING
+from ridgemc.analysis.jackknife import mean_replicates, standard_error
+from ridgemc.analysis.metrics import SUPREMA
+from ridgemc.arrays import Array
+
+_STANDARD_ERRORS = 5
+
+
+def bound_arrays(curves: Curves, relative: bool = False) -> dict[str, Array]:
+    """`bound`, `sign_bound`, and whether the mean error is `above_bound`, as (curve, width)."""
+    bound = curves.read(["bound" * (name in SUPREMA) for name in curves.metrics], "width")
+    uncertainty = standard_error(curves.replicates, curves.effective_trials)
+    above = curves.mean - bound > _STANDARD_ERRORS * uncertainty
+
+    sign_bound = np.full_like(bound, np.nan)
+    if "sign_bound" in curves.results:
+        # Random signs see only the sampled inputs, so they do not limit what a search finds.
+        rows = curves.names == "sup_error"
+        signed = curves.read("sign_bound", "trial", "width")[rows]
+        replicates = mean_replicates(signed)
+        sign_bound[rows] = replicates[:, 0]
+        # This bound is a close estimate, which two trials that happen to agree would often break.
+        trials = (~np.isnan(signed)).sum(1)
+        own = np.where(trials > 2, standard_error(replicates, trials), np.nan)
+        excess = (curves.mean - sign_bound)[rows]
+        above[rows] |= excess > _STANDARD_ERRORS * np.hypot(uncertainty[rows], own)
+
+    unit = curves.unit(relative)[:, None]
+    return {
+        "bound": bound / unit,
+        "sign_bound": sign_bound / unit,
+        "above_bound": above & (curves.mean > ABOVE_ROUNDING * curves.rounding),
+    }

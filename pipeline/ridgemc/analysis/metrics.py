@@ -1,0 +1,81 @@
+"""The stored errors, and the words that say over what each one was taken."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+
+class Metric(NamedTuple):
+    title: str
+    reference: str  # the variable that holds the norm of f; with "_error", of its uncertainty
+    meaning: str
+    norm: str  # what `reference` is
+    setting: str = ""  # the workflow's key that asks for it, unless every case has it
+
+
+_LARGEST_VALUE = "the maximum of ‖f‖ over {inputs}"
+METRICS = {
+    "sup_error": Metric(
+        "sup error",
+        "reference_sup",
+        "the maximum over {inputs}, a lower bound on the supremum",
+        _LARGEST_VALUE,
+    ),
+    "l2_error": Metric(
+        "L² error",
+        "reference_l2",
+        "the root mean square over {inputs}",
+        "the root mean square of ‖f‖ over {inputs}",
+    ),
+    "sup_searched": Metric(
+        "searched sup error",
+        "reference_sup",
+        "the worst found by a search of the whole set, a lower bound on the supremum",
+        _LARGEST_VALUE,
+        setting="search_sup",
+    ),
+}
+SUPREMA = ("sup_searched", "sup_error")  # the measures of the supremum, strongest first
+STRONGEST = "sup"  # in place of a metric's name: the first of `SUPREMA` that each case has
+READING_ORDER = (*SUPREMA, *(name for name in METRICS if name not in SUPREMA))
+
+
+class Inputs(NamedTuple):
+    """The points on which one case was measured."""
+
+    size: int | None
+    is_given: bool  # by the user, rather than sampled from a set
+    fit_overlap: int | None  # how many of them are fitting points too
+
+
+def meaning(metric: str, inputs: Collection[Inputs]) -> str:
+    """What a metric is in cases with these inputs."""
+    return METRICS[metric].meaning.format(inputs=_inputs_text(inputs))
+
+
+def norm_meaning(metric: str, inputs: Collection[Inputs]) -> str:
+    """What a relative error is divided by."""
+    return METRICS[metric].norm.format(inputs=_inputs_text(inputs))
+
+
+def overlap_text(inputs: Collection[Inputs]) -> str:
+    """How many measured inputs the fits saw. Empty where nothing is fitted, or it is unknown."""
+    fitted = [each for each in inputs if each.fit_overlap is not None]
+    overlap = _range_text(each.fit_overlap for each in fitted)
+    total = _range_text(each.size for each in fitted)
+    return (
+        overlap
+        and f"Measured inputs that are also fitting points: {overlap}{total and ' of '}{total}"
+    )
+
+
+def _inputs_text(inputs: Collection[Inputs]) -> str:
+    if any(each.size is None for each in inputs):
+        return "the given inputs"
+    count = _range_text(each.size for each in inputs)
+    origin = " or ".join(sorted({"given" if each.is_given else "sampled" for each in inputs}))
+    return f"{count} {origin} input{'s' * (count != '1')}"
+
+
+def _range_text(counts: Iterable[int | None]) -> str:
+    known = sorted({count for count in counts if count is not None})
+    return " to ".join(map(str, known if len(known) <= 2 else [known[0], known[-1]]))

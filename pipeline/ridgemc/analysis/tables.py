@@ -1,0 +1,213 @@
+"""A report as tables for people, each with the remarks that it takes to read it rightly."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgemc.analysis.curves import label_text
+from ridgemc.analysis.metrics import (
+    READING_ORDER,
+    SUPREMA,
+    Inputs,
+    meaning,
+    norm_meaning,
+    overlap_text,
+)
+from ridgemc.analysis.report import Record, Report, Target
+
+_INTERVAL = "95% interval"
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    labels: int  # how many leading columns name the row; the last column is a note
+    remarks: list[str]
+
+
+def main_tables(report: Report) -> list[Table]:
+    target = [_target_table(report, report.target)] if report.target else []
+    return [rates_table(report), *target]
+
+
+def rates_table(report: Report) -> Table:
+    curves, records = report.curves, report.records
+    ends = sorted({0, len(curves.widths) - 1})
+    means = curves.mean[curves.applies][:, ends].tolist()
+    widths = {width: place for place, width in enumerate(curves.widths.tolist())}
+    overlaps_differ = len({record["fit_overlap"] for record in records} - {None}) > 1
+
+    def cells(record: Record, end_means: list[float]) -> list[str]:
+        overlap = record["fit_overlap"]
+        return [
+            record["metric"],
+            *_case(report, record),
+            str(record["trials"]),
+            *(_number(mean, ".2e") for mean in end_means),
+            _number(record["slope"], ".3f"),
+            _interval(record, "slope", ".3f"),
+            _notes(
+                _at_widths("above its bound", record["above_bound_widths"], widths),
+                record["note"],
+                _at_widths("floor", record["floor_widths"], widths),
+                _at_widths("rising", record["rising_widths"], widths),
+                "bends" * record["bends"],
+                f"fitting points: {overlap}" if overlap and overlaps_differ else "",
+            ),
+        ]
+
+    order = _in_reading_order(records, range(len(records)))
+    names = ["metric", *map(label_text, curves.swept)]
+    errors = [f"N={width}" for width in curves.widths[ends]]
+    header = [*names, "trials", *errors, "slope", _INTERVAL, ""]
+    remarks = _meanings(report, order)
+    if overlap := overlap_text(set(report.inputs)):
+        remarks.append(f"{overlap}.")
+    rows = [cells(records[place], means[place]) for place in order]
+    table = Table("Mean errors and rates", header, rows, len(names), remarks)
+    if all(record["deterministic"] for record in records):
+        remarks.append("The method is deterministic, so there are no intervals.")
+        return _without_intervals(table)
+    return table
+
+
+def _target_table(report: Report, target: Target) -> Table:
+    places = [place for place, record in enumerate(report.records) if "target" in record]
+    records = [report.records[place] for place in places]
+    inputs = _inputs_by_metric(report, places)
+    shown = ["metric"] if len(inputs) > 1 else []
+    rows = [
+        [
+            *(record[key] for key in shown),
+            *_case(report, record),
+            _number(record["width_needed"], ".0f"),
+            _interval(record, "width_needed", ".0f"),
+            _notes(_footing(record), record["width_needed_note"]),
+        ]
+        for record in records
+    ]
+    remarks = _meanings(report, places)
+    if target.relative:
+        norms = dict.fromkeys(norm_meaning(metric, each) for metric, each in inputs.items())
+        remarks += [f"The target is a share of {norm}." for norm in norms]
+    if inputs.keys() & set(SUPREMA):
+        remarks.append("The supremum itself may need a far greater width.")
+
+    error = "relative " * target.relative + (" or ".join(inputs) or target.metric)
+    share = ", on average"
+    if target.quantile is not None:
+        share = f", in {100 * target.quantile:g}% of trials"
+    is_certain = bool(records) and all(record["deterministic"] for record in records)
+    title = f"Width needed for {error} {target.error:g}{'' if is_certain else share}"
+    names = [*shown, *map(label_text, report.curves.swept)]
+    table = Table(title, [*names, "width", _INTERVAL, ""], rows, len(names), remarks)
+    return _without_intervals(table) if is_certain else table
+
+
+def bounds_table(report: Report) -> Table:
+    """The errors that have a bound, at the largest width."""
+    curves, records = report.curves, report.records
+    columns = [curves.mean, report.bounds["bound"], report.bounds["sign_bound"]]
+    values = np.stack([column[curves.applies, -1] for column in columns], axis=1)
+    order = _in_reading_order(records, np.flatnonzero(~np.isnan(values[:, 1:]).all(1)).tolist())
+    widths = {width: place for place, width in enumerate(curves.widths.tolist())}
+    rows = [
+        [
+            records[place]["metric"],
+            *_case(report, records[place]),
+            *(_number(value, ".2e") for value in values[place].tolist()),
+            _at_widths("above its bound", records[place]["above_bound_widths"], widths),
+        ]
+        for place in order
+    ]
+    names = ["metric", *map(label_text, curves.swept)]
+    bounds = ["Lipschitz bound", "random-sign bound (sampled inputs only)"]
+    header = [*names, "mean error", *bounds, ""]
+    return Table(f"At N={curves.widths[-1]}", header, rows, len(names), _meanings(report, order))
+
+
+def alerts(report: Report) -> list[str]:
+    """What must not be missed in a long table, or in the part of it that is not printed."""
+
+    def cases(key: str) -> str:
+        count = len({tuple(_case(report, record)) for record in report.records if record[key]})
+        return f"{count} case{'s' * (count > 1)}" if count else ""
+
+    found = []
+    if broken := cases("above_bound_widths"):
+        found.append(
+            f"In {broken} the mean error is five standard errors above its bound. "
+            "Check the reference."
+        )
+    if rising := cases("rising_widths"):
+        found.append(
+            f"In {rising} the error is rising: a wider network is worse than a narrower one."
+        )
+    return found
+
+
+def _in_reading_order(records: list[Record], places: Iterable[int]) -> list[int]:
+    return sorted(places, key=lambda place: READING_ORDER.index(records[place]["metric"]))
+
+
+def _inputs_by_metric(report: Report, places: Iterable[int]) -> dict[str, set[Inputs]]:
+    inputs: dict[str, set[Inputs]] = {}
+    for place in _in_reading_order(report.records, places):
+        inputs.setdefault(report.records[place]["metric"], set()).add(report.inputs[place])
+    return inputs
+
+
+def _meanings(report: Report, places: Iterable[int]) -> list[str]:
+    inputs = _inputs_by_metric(report, places)
+    return [f"{metric} is {meaning(metric, each)}." for metric, each in inputs.items()]
+
+
+def _without_intervals(table: Table) -> Table:
+    header, *rows = ([*row[:-2], row[-1]] for row in [table.header, *table.rows])
+    return table._replace(header=header, rows=rows)
+
+
+def _case(report: Report, record: Record) -> list[str]:
+    return [label_text(record[key]) for key in report.curves.swept]
+
+
+def _number(value: float, form: str) -> str:
+    return "-" if math.isnan(value) else format(value, form)
+
+
+def _interval(record: Record, name: str, form: str) -> str:
+    low, high = record[f"{name}_low"], record[f"{name}_high"]
+    if record["deterministic"]:
+        return "deterministic"
+    if math.isinf(high):
+        return f"{low:{form}} or more"
+    return "-" if math.isnan(low) else f"{low:{form}} to {high:{form}}"
+
+
+def _footing(record: Record) -> str:
+    """What a width rests on, where no interval shows how far the measured ones are."""
+    if record["extrapolated"]:
+        return "extrapolated"
+    met_at = record["target_met_at"]
+    is_bare = math.isnan(record["width_needed_low"]) and record["width_needed"] < met_at
+    return f"interpolated; met at N={met_at:.0f}" if is_bare else ""
+
+
+def _at_widths(finding: str, widths: list[int], places: dict[int, int]) -> str:
+    """A finding with its widths, of which neighbours in `places` are given as a range."""
+    runs: list[list[int]] = []
+    for width in widths:
+        if runs and places[width] == places[runs[-1][-1]] + 1:
+            runs[-1].append(width)
+        else:
+            runs.append([width])
+    texts = [f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
+    shown = texts if len(texts) <= 3 else [texts[0], "...", texts[-1]]
+    return f"{finding} at N={', '.join(shown)}" if widths else ""
+
+
+def _notes(*notes: str) -> str:
+    return "; ".join(filter(None, notes))

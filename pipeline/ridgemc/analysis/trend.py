@@ -1,0 +1,80 @@
+"""Where a curve falls at its rate, where it lies at a floor, and where it rises."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgemc.analysis.curves import Curves
+from ridgemc.analysis.floors import ABOVE_ROUNDING, stalled, unresolved
+from ridgemc.analysis.jackknife import margin, mean_replicates
+from ridgemc.arrays import Array
+
+_RISE = 1.1  # times the least error so far
+STEEP_RISE = 1.5  # sup errors often take smaller steps up on their way down
+_LARGE_FOR_ONE, _LARGE = 3, 2  # rises that convince without a test, in one trial and in several
+
+
+class Trend(NamedTuple):
+    """Flags of shape (curve, width)."""
+
+    at_floor: Array
+    rising: Array
+    off_rate: Array  # at the floor, on a steep rise, or near or past a last turn upwards
+
+
+def trend_of(curves: Curves) -> Trend:
+    """A curve that stops falling has a floor only if it does not turn upwards from there."""
+    mean, stalls, noise = curves.mean, stalled(curves), unresolved(curves)
+    # A rise starts from no lower than rounding, whose own ups and downs mean nothing.
+    level = np.where(np.isnan(mean), np.inf, np.maximum(mean, ABOVE_ROUNDING * curves.rounding))
+    lowest = _lowest_so_far(level)
+    low = np.take_along_axis(level, lowest, 1)
+    high, steep = mean > _RISE * low, mean > STEEP_RISE * low
+
+    peaks = high.copy()
+    peaks[:, 1:] &= ~(mean[:, 1:] <= mean[:, :-1])
+    doubted = np.flatnonzero(peaks.any(1) & ~curves.deterministic)
+    # Where the curve has stopped falling beyond doubt, a steep rise needs no further proof.
+    peaks[doubted] &= (stalls & steep)[doubted] | _trials_rise(curves, doubted, lowest[doubted])
+    rising = _ascents(peaks, lowest) & (mean > low)
+
+    index, computed = np.arange(len(curves.widths)), curves.trials > 0
+    ends_high = np.take_along_axis(high, (computed * index).argmax(1, keepdims=True), 1)
+    past_lowest = index > lowest[:, -1:]
+    turns = ends_high & (rising & past_lowest).any(1, keepdims=True)
+    climbs = (rising & steep) | (past_lowest & turns)
+    plateau = stalls & ~(stalls & climbs).any(1, keepdims=True)
+    # A curve that never fell keeps its widths, and has a positive slope.
+    has_fallen = lowest[:, -1:] > computed.argmax(1, keepdims=True)
+    return Trend((noise | plateau) & ~rising, rising, noise | stalls | (climbs & has_fallen))
+
+
+def _lowest_so_far(level: Array) -> Array:
+    """For each curve and width, the index of the least value up to there."""
+    is_lowest = level <= np.minimum.accumulate(level, axis=1)
+    return np.maximum.accumulate(is_lowest * np.arange(level.shape[1]), axis=1)
+
+
+def _ascents(peaks: Array, lowest: Array) -> Array:
+    """The widths up to each peak, from the low before it."""
+    index = np.arange(peaks.shape[1])
+    starts = np.where(peaks, lowest, len(index))
+    next_start = np.minimum.accumulate(starts[:, ::-1], axis=1)[:, ::-1]
+    return np.asarray(index > next_start)
+
+
+def _trials_rise(curves: Curves, rows: Array, lowest: Array) -> Array:
+    """Whether the trials' errors exceed their own at the width `lowest` by more than chance.
+
+    Logarithms keep one wild trial from hiding a rise, or from making one.
+    """
+    errors = curves.errors[rows]
+    logs = np.log(np.maximum(errors, np.finfo(float).tiny))
+    steps = logs - np.take_along_axis(logs, lowest[:, None], 2)
+    trials = (~np.isnan(steps)).sum(1)
+    replicates = mean_replicates(steps)
+    # Student's t asks too much of very few trials, so a large rise will do. Not so for plain
+    # sampling, whose expected error cannot rise, nor from zero, where any step would be large.
+    large = np.maximum(np.log(_LARGE), np.log(_LARGE_FOR_ONE) / np.sqrt(trials.clip(min=1)))
+    large[(curves.setting("method")[rows] == "sample") | (errors == 0).any((1, 2))] = np.inf
+    return np.asarray(replicates[:, 0] > np.fmin(margin(replicates, trials, 0.999), large))
