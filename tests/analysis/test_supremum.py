@@ -43,6 +43,15 @@ def test_the_plainest_study_says_over_what_in_every_form():
         assert SAMPLED in words(draw(store, ax=Figure().subplots()))
 
 
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_the_caption_is_not_cut_off_on_the_callers_axes(mixed, layout):
+    ax = Figure(layout=layout).subplots()
+    figure = ridgemc.plot(mixed, ax=ax, relative=True)
+    figure.draw_without_rendering()
+    (caption,) = ax.texts
+    assert all(figure.bbox.contains(*corner) for corner in caption.get_window_extent().corners())
+
+
 def test_the_width_is_for_each_cases_strongest_measure(mixed):
     needed = ridgemc.width_needed(mixed, 0.5)
     assert needed.metric.values.tolist() == ["sup_error", "sup_searched"]
@@ -67,6 +76,8 @@ def test_tables_lead_with_the_search(mixed):
     assert lines[4].startswith("sup_searched")
     assert "Width needed for relative sup_searched 0.5, on average" in lines
     assert "The target is a share of the maximum of ‖f‖ over 50 sampled inputs." in lines
+    norm = records(mixed, Target(0.5, relative=True))[-1]["target_relative_to"]
+    assert norm == "the maximum of ‖f‖ over 50 sampled inputs"
     assert lines.count(f"sup_searched is {SEARCHED}.") == 2
     assert max(map(len, printed(mixed, Target(0.5)).splitlines())) <= 100
 
@@ -82,6 +93,14 @@ def test_figures_draw_each_cases_strongest_measure(mixed):
     assert f"searched: The error is {SEARCHED}" in words(ridgemc.plot_local_rates(apart))
     assert "plain has no sup_searched" in words(ridgemc.plot(apart, "sup_searched"))
     assert "divided by the maximum of ‖f‖ over 50" in words(ridgemc.plot(mixed, relative=True))
+
+
+def test_a_store_without_a_search_stays_out_of_the_searched_panel(mixed):
+    figure = ridgemc.plot({"a": mixed, "b": run()})
+    drawn = {
+        ax.get_title(): {line.get_label() for line in ax.lines} & {"a", "b"} for ax in figure.axes
+    }
+    assert drawn == {"search_sup = false": {"a", "b"}, "search_sup = true": {"a"}}
 
 
 def test_the_sign_bound_is_never_set_against_a_search(mixed):

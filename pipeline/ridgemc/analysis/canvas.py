@@ -11,6 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from matplotlib.ticker import NullLocator
 
@@ -98,7 +99,7 @@ def widen_for_legends(figure: Figure) -> None:
 
 
 def add_caption(owner: Axes | Figure, lines: list[str]) -> None:
-    """Small print under a figure, or under the label of an Axes, wrapped to its width."""
+    """Small print under a figure, or with an Axes, wrapped to its width."""
     look: dict[str, Any] = {"fontsize": _CAPTION_POINTS, "color": GREY}
     points = 72 * owner.bbox.width / owner.figure.dpi
     length = max(40, int(points / (0.56 * _CAPTION_POINTS)))
@@ -107,6 +108,11 @@ def add_caption(owner: Axes | Figure, lines: list[str]) -> None:
         as_typed(owner.supxlabel(text, **look))
         added = 1.2 * _CAPTION_POINTS * (text.count("\n") + 1) / 72
         owner.set_figheight(owner.get_figheight() + added)
+    elif not isinstance(owner.figure.figure.get_layout_engine(), ConstrainedLayoutEngine):
+        # Nothing would make room below the axes, and falling curves leave this corner free.
+        as_typed(
+            owner.text(0.99, 0.99, text, ha="right", va="top", transform=owner.transAxes, **look)
+        )
     else:
         look |= {"xycoords": owner.xaxis.label, "xytext": (0, -4), "textcoords": "offset points"}
         as_typed(owner.annotate(text, (0.5, 0), ha="center", va="top", **look))

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from ridgemc.analysis.curves import Curves, completeness, label_text
+from ridgemc.analysis.cases import completeness
+from ridgemc.analysis.curves import Curves, label_text
 from ridgemc.analysis.metrics import METRICS, Inputs, meaning, norm_meaning, overlap_text
 
 

@@ -1,6 +1,5 @@
 """A results Dataset as plain arrays with one row per case and metric, and the way back."""
 
-import json
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -10,11 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import xarray as xr
 
+from ridgemc.analysis.cases import case_setting, is_asked, swept_sizes, values_along
 from ridgemc.analysis.jackknife import mean_replicates
 from ridgemc.analysis.metrics import METRICS, STRONGEST, SUPREMA, Inputs, meaning
 from ridgemc.arrays import Array
 from ridgemc.errors import InputError, suggestion
-from ridgemc.labels import dimension_name
 
 Labels: TypeAlias = dict[str, Any]
 
@@ -60,7 +59,7 @@ class Curves:
     def _applicable(self) -> Array:
         """Whether each curve has values, or its case has not begun and will give it some."""
         started = ~np.isnan(self.errors).all((1, 2)).reshape(self._case_count, -1)
-        asked = np.stack([_is_asked(self.results, name) for name in self.metrics], axis=1)
+        asked = np.stack([is_asked(self.results, name) for name in self.metrics], axis=1)
         universal = np.array([not METRICS[name].setting for name in self.metrics])
         return np.ravel(started | universal | (asked & ~started.any(1, keepdims=True)))
 
@@ -75,13 +74,13 @@ class Curves:
         """A variable, or one for each metric, as (curve, *dims). One not stored reads as NaN."""
         sizes = self.swept | {dim: self.results.sizes[dim] for dim in dims}
         names = [names] * len(self.metrics) if isinstance(names, str) else names
-        columns = {name: _spread(self.results, name, sizes) for name in set(names)}
+        columns = {name: values_along(self.results, name, sizes) for name in set(names)}
         stacked = np.stack([columns[name] for name in names], axis=len(self.swept), dtype=float)
         return stacked.reshape(-1, *(sizes[dim] for dim in dims))[self._rows]
 
     def setting(self, key: str) -> Array:
         """Each curve's value of a workflow's key, or None."""
-        return _setting(self.results, key).repeat(len(self.errors) // self._case_count)
+        return case_setting(self.results, key).repeat(len(self.errors) // self._case_count)
 
     def reference(self, suffix: str = "") -> Array:
         """Each curve's norm of f, or with the suffix "_error" that of the reference's error."""
@@ -197,32 +196,6 @@ class Curves:
         return xr.Dataset(variables, coords={**kept, **described, **more_coords})
 
 
-def _spread(results: xr.Dataset, name: str, sizes: dict[str, int]) -> Array:
-    """A variable's values along all these dimensions, or NaN if it is not stored."""
-    if name not in results.variables:
-        return np.broadcast_to(np.nan, tuple(sizes.values()))
-    return np.asarray(results.variables[name].set_dims(sizes))  # type: ignore[no-untyped-call]
-
-
-def _setting(results: xr.Dataset, key: str) -> Array:
-    """Each case's value of a workflow's key, swept or not, or None."""
-    sizes = swept_sizes(results)
-    if dimension_name(key) in results.coords:
-        return _spread(results, dimension_name(key), sizes).ravel()
-    *tables, last = key.split(".")
-    table = json.loads(results.attrs.get("workflow", "{}"))
-    for name in tables:
-        table = table.get(name, {})
-    return np.full(math.prod(sizes.values()), table.get(last))
-
-
-def _is_asked(results: xr.Dataset, metric: str) -> Array:
-    """Whether each case's workflow asks for a metric."""
-    if key := METRICS[metric].setting:
-        return _setting(results, key).astype(bool)
-    return np.ones(math.prod(swept_sizes(results).values()), bool)
-
-
 def _are_equal(errors: Array) -> Array:
     """Whether each curve's trials agree at every width."""
     largest, least = np.fmax.reduce(errors, axis=1), np.fmin.reduce(errors, axis=1)
@@ -231,11 +204,6 @@ def _are_equal(errors: Array) -> Array:
 
 def _whole_numbers(values: Array) -> list[int | None]:
     return [None if math.isnan(value) else int(value) for value in values.tolist()]
-
-
-def swept_sizes(results: xr.Dataset) -> dict[str, int]:
-    errors = next(results.variables[name] for name in METRICS if name in results)
-    return {str(key): size for key, size in errors.sizes.items() if key not in ("trial", "width")}
 
 
 def groups(usable: Array) -> Iterator[tuple[Array, Array]]:
@@ -248,24 +216,6 @@ def groups(usable: Array) -> Iterator[tuple[Array, Array]]:
         alike.setdefault(usable[row].tobytes(), []).append(row)
     for rows in alike.values():
         yield np.array(rows), np.flatnonzero(usable[rows[0]])
-
-
-def completeness(results: xr.Dataset) -> str:
-    """How much of an unfinished study is there; empty for a finished one."""
-    sizes = swept_sizes(results) | {dim: results.sizes[dim] for dim in ("trial", "width")}
-    shape = (-1, sizes["trial"], sizes["width"])
-    missing = [
-        np.isnan(_spread(results, name, sizes)).reshape(shape)
-        & _is_asked(results, name)[:, None, None]
-        for name in METRICS
-        if name in results
-    ]
-    computed = ~np.any(missing, axis=0)
-    finished = computed.all(-1)
-    if finished.all():
-        return ""
-    share = 100 * int(computed.sum()) // computed.size
-    return f"unfinished: {int(finished.sum())} of {finished.size} trials, {share}% of the errors"
 
 
 def label_text(value: object) -> str:

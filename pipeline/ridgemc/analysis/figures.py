@@ -146,11 +146,16 @@ def _title(studies: dict[str, Curves]) -> str:
 def _cases(
     studies: dict[str, Curves], statistics: Callable[[Curves], dict[str, Array]], compared: bool
 ) -> list[Case]:
+    # A store joins all panels of a key that it does not sweep, but not those of a search it lacks.
+    swept = {key for curves in studies.values() for key in curves.swept}
+    settings = [metric.setting for metric in METRICS.values() if metric.setting in swept]
     cases = []
     for name, curves in studies.items():
         columns = statistics(curves)
+        asked = {key: curves.setting(key).astype(bool).tolist() for key in settings}
         for row, labels in enumerate(curves.labels()):
             del labels["metric"]
+            labels.update({key: each[row] for key, each in asked.items()})
             values = {key: column[row] for key, column in columns.items()}
             values["remark"] = _remark(curves.mean[row])
             store = {"store": name} if compared else {}

@@ -9,8 +9,9 @@ import numpy as np
 import xarray as xr
 
 from ridgemc.analysis.bounds import bound_arrays
-from ridgemc.analysis.curves import Curves, completeness
-from ridgemc.analysis.metrics import STRONGEST, norm_meaning
+from ridgemc.analysis.cases import completeness
+from ridgemc.analysis.curves import Curves
+from ridgemc.analysis.metrics import STRONGEST
 from ridgemc.analysis.slopes import rate_arrays
 from ridgemc.analysis.target import width_arrays
 from ridgemc.analysis.trend import trend_of
@@ -70,11 +71,6 @@ class Report:
         curves = Curves(self.results, target.metric)
         columns = _columns(width_arrays(curves, target.error, target.quantile, target.relative))
         columns["width_needed_note"] = columns.pop("note")
-        if target.relative:
-            columns["target_relative_to"] = [
-                norm_meaning(name, [inputs])
-                for name, inputs in zip(curves.names, curves.inputs, strict=True)
-            ]
         return [
             dict(zip(columns, values, strict=True), target=target.error)
             for values in zip(*columns.values(), strict=True)

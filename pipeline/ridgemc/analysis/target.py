@@ -8,7 +8,7 @@ import xarray as xr
 from ridgemc.analysis.curves import Curves, groups
 from ridgemc.analysis.floors import FLAT_SLOPE, MIN_WIDTHS, resolution
 from ridgemc.analysis.jackknife import margin, quantile_replicates
-from ridgemc.analysis.metrics import STRONGEST
+from ridgemc.analysis.metrics import STRONGEST, norm_meaning
 from ridgemc.analysis.slopes import NOT_COMPUTED, TOO_FEW_WIDTHS, first_reason, line_slope
 from ridgemc.analysis.trend import STEEP_RISE, Trend, trend_of
 from ridgemc.arrays import Array
@@ -31,7 +31,7 @@ def width_needed(
 
     The default metric is each case's strongest measure of the supremum. The coordinates `metric`
     and `measured_over` say which that is. With `relative`, the target is a share of the maximum or
-    the root mean square of ‖f‖ over the measured inputs.
+    the root mean square of ‖f‖ over the measured inputs, as `target_relative_to` says.
 
     Over the swept dimensions: `width_needed`; `width_needed_low` and `width_needed_high`, where the
     edges of the curve's 95% band meet the target (infinite if one never does); `extrapolated`, true
@@ -97,12 +97,16 @@ def width_arrays(
     notes = first_reason(reasons)
     for row in np.flatnonzero(lost_at > 0):
         notes[row] = f"rising: above the target again at N={lost_at[row]:.0f}"
-    return curves.with_interval("width_needed", widths) | {
+    answers = curves.with_interval("width_needed", widths) | {
         "extrapolated": outside & ~unreached,
         "target_met_at": met_at,
         "target_lost_at": lost_at,
         "note": notes,
     }
+    if relative:
+        norms = map(norm_meaning, curves.names, ([inputs] for inputs in curves.inputs))
+        answers["target_relative_to"] = np.array(list(norms), object)
+    return answers
 
 
 def _met_and_lost(widths: Array, logs: Array, trials: Array, trend: Trend) -> list[Array]:

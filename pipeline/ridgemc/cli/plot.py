@@ -40,7 +40,7 @@ def plot(
     ridgemc plot iid.zarr sobol.zarr --case measure_dim=100 -o compared.png
     """
     from ridgemc.analysis import canvas, figures
-    from ridgemc.analysis.curves import completeness
+    from ridgemc.analysis.cases import completeness
 
     form = output.suffix.lower().removeprefix(".")
     if form not in canvas.FORMATS:

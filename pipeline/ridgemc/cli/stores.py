@@ -27,7 +27,7 @@ Cases = Annotated[
 
 def open_stores(paths: list[str], cases: list[str] | None) -> "dict[str, xr.Dataset]":
     """The stores by name, each cut down to the chosen values of the keys that it sweeps."""
-    from ridgemc.analysis.curves import swept_sizes
+    from ridgemc.analysis.cases import swept_sizes
 
     studies = {path: ridgemc.open(path) for path in paths}
     swept = {key for study in studies.values() for key in swept_sizes(study)}
