@@ -146,22 +146,20 @@ def _instance(value: Any) -> tuple[object, Parts]:
         return name, {}
     if isinstance(value, property | cached_property):
         return name, {"getter": value.fget if isinstance(value, property) else value.func}
-    if wrapped := callable(value) and getattr(
-        value, "__wrapped__", None
-    ):  # a cache or a compiler around a function
-        return name, {"function": wrapped}
+    if callable(value) and hasattr(value, "__wrapped__"):  # a cache or a compiler around a function
+        return name, {"function": value.__wrapped__}
     # These two pickle with addresses inside.
     if kind.__module__.startswith("torch") and hasattr(value, "tolist"):
         return name, {"values": np.array(value.tolist())}
     if name.endswith("KDTree"):
         return name, {"data": np.asarray(value.data)}
     try:
-        reduced = value.__reduce_ex__(4)
+        reduced: Any = value.__reduce_ex__(4)
     except Exception:  # what cannot be pickled, such as a lock, may raise anything
         reduced = (None, (), getattr(value, "__dict__", None))
     if isinstance(reduced, str):  # a built-in function
         return reduced, {}
-    _, arguments, state, *items = [*reduced, None]
+    _, arguments, state, *items = list(reduced) + [None] * (5 - len(reduced))
     parts = {"arguments": [each for each in arguments if each is not kind]}
     parts |= {"items": [list(each) for each in items[:2] if each]} | _own_class(value)
     if not isinstance(state, dict):

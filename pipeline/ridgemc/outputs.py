@@ -8,7 +8,8 @@ from typing import Any
 
 from ridgemc.errors import InputError
 
-_ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup", "records/root.json")
+_STORE_MARK = "records/root.json"
+_ZARR_MARKS = (_STORE_MARK, "zarr.json", ".zarray", ".zgroup")
 
 
 def check(
@@ -21,6 +22,11 @@ def check(
             if cause := _objection(path, suffixes, taken):
                 raise InputError(f"cannot write {path}: {cause}")
             taken[path] = "another output goes there"
+
+
+def check_store(path: Path) -> None:
+    if store := _enclosing(path, [_STORE_MARK]):
+        raise InputError(f"cannot write {path}: it is inside the store {store}")
 
 
 def files_read(store: object, attributes: Mapping[Any, Any]) -> list[Path]:
@@ -40,12 +46,17 @@ def _objection(path: Path, suffixes: Collection[str], taken: Mapping[Path, str])
     for other, cause in taken.items():
         if path.resolve() == other.resolve() or (path.exists() and _is_same(path, other)):
             return f"{cause}; choose another name"
-    for folder in {*path.parent.resolve().joinpath(path.name).parents, *path.resolve().parents}:
-        if any((folder / mark).exists() for mark in _ZARR_MARKS):
-            return f"it is inside the Zarr store {folder}"
+    if store := _enclosing(path, _ZARR_MARKS):
+        return f"it is inside the Zarr store {store}"
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         return "it is write-protected"
     return None
+
+
+def _enclosing(path: Path, marks: Collection[str]) -> Path | None:
+    """The folder above a path, or above what it links to, that holds one of these files."""
+    folders = [*(path.parent.resolve() / path.name).parents, *path.resolve().parents]
+    return next((each for each in folders if any((each / mark).exists() for mark in marks)), None)
 
 
 def _is_same(path: Path, other: Path) -> bool:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ridgemc.sampling.least_squares import NormalEquations, Regression
+from ridgemc.sampling.least_squares import NormalEquations
 
 
 def data(is_complex, neurons=300):

@@ -32,10 +32,3 @@ def case_values(cases: list[str] | None) -> dict[str, list[str]]:
             raise InputError(f"--case {case}: write KEY=VALUE, such as measure_dim=100")
         wanted.setdefault(dimension_name(key), []).append(text)
     return wanted
-
-
-def check_output(path: Path | None) -> None:
-    if path is not None and path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
-    if path is not None and not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}")

@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
+from ridgemc import outputs
 from ridgemc.analysis.metrics import STRONGEST
-from ridgemc.cli.options import check_output
-from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, open_stores
-from ridgemc.errors import InputError
+from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, files_read, open_stores
 from ridgemc.labels import dimension_name
 
 
@@ -41,18 +40,17 @@ def plot(
     """
     from ridgemc.analysis import canvas, figures
     from ridgemc.analysis.cases import completeness
+    from ridgemc.disk import replacing
 
-    form = output.suffix.lower().removeprefix(".")
-    if form not in canvas.FORMATS:
-        raise InputError(f"{output}: a figure's name must end in .png, .svg or .pdf")
-    check_output(output)
     studies = open_stores(stores, cases)
+    outputs.check([(output, [f".{form}" for form in canvas.FORMATS])], files_read(studies))
     color = color and dimension_name(color)
     if local_rates:
         figure = figures.plot_local_rates(studies, metric, color=color)
     else:
         figure = figures.plot(studies, metric, color=color, relative=relative, bounds=bounds)
-    output.write_bytes(canvas.render(figure, form))
+    with replacing(output) as file:
+        file.write(canvas.render(figure, output.suffix.lower().removeprefix(".")))
     for name, study in studies.items():
         if state := completeness(study):
             print(f"{name}: {state}")

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ridgemc.cli.options import check_output
-from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, open_stores
+from ridgemc import outputs
+from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, files_read, open_stores
 from ridgemc.errors import InputError, located
 
 
@@ -46,26 +46,29 @@ def report(
         raise InputError(
             "--metric, --quantile and --relative describe a target; add --target ERROR"
         )
-    check_output(csv)
-    check_output(html)
+    studies = open_stores(stores, cases)
+    outputs.check([(csv, [".csv", ".txt"]), (html, [".html", ".htm"])], files_read(studies))
 
     from ridgemc.analysis.formats import as_csv, as_json
     from ridgemc.analysis.metrics import STRONGEST
     from ridgemc.analysis.report import Report, Target
     from ridgemc.cli.tables import format_report
+    from ridgemc.disk import replacing
 
     goal = None if target is None else Target(target, metric or STRONGEST, quantile, relative)
     reports = {}
-    for name, study in open_stores(stores, cases).items():
+    for name, study in studies.items():
         with located(name):
             reports[name] = Report(study, goal)
 
-    if csv is not None:
-        csv.write_text(as_csv(reports), encoding="utf-8", newline="")
+    texts = {} if csv is None else {csv: as_csv(reports)}
     if html is not None:
         from ridgemc.analysis.page import as_html
 
-        html.write_text(as_html(reports), encoding="utf-8")
+        texts[html] = as_html(reports)
+    for path, text in texts.items():
+        with replacing(path) as file:
+            file.write(text.encode())
     if json:
         print(as_json(reports))
         for name, found in reports.items():

@@ -1,10 +1,12 @@
 """The arguments that `report` and `plot` share: stores, and a selection of cases."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import ridgemc
+from ridgemc import outputs
 from ridgemc.cli.options import case_values
 from ridgemc.errors import InputError, located, suggestion
 from ridgemc.labels import position
@@ -42,3 +44,7 @@ def open_stores(paths: list[str], cases: list[str] | None) -> "dict[str, xr.Data
                     places = {position(key, text, values) for text in texts}
                 studies[path] = study.isel({key: sorted(places)})
     return studies
+
+
+def files_read(studies: "dict[str, xr.Dataset]") -> list[Path]:
+    return [file for name, each in studies.items() for file in outputs.files_read(name, each.attrs)]

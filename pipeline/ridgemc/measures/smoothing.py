@@ -110,10 +110,8 @@ def _integrated(activation: Activation, mean: float, variance: Array) -> tuple[A
     both = np.column_stack([terms, doubts + 1e-15 * abs(terms)])
 
     def smoothed(stds: Array) -> Array:
-        return (
-            np.asarray(_normal_density(np.minimum(nodes / stds[:, None], 40)) @ both)
-            / stds[:, None]
-        )
+        densities = _normal_density(np.minimum(nodes / stds[:, None], 40))
+        return np.asarray(densities @ both / stds[:, None])
 
     found = in_chunks(smoothed, std, len(nodes))
     values[is_spread], errors[is_spread] = found[:, 0], found[:, 1].real

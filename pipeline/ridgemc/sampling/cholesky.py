@@ -5,6 +5,7 @@ every width, and a width's numbers do not depend on the others. All sizes are wh
 """
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -59,7 +60,7 @@ def _factor_of_tile(matrix: Array, penalties: Array) -> Array:
     """Where rounding has left a pivot negative, that row's penalty is raised until it is not."""
     from scipy.linalg import get_lapack_funcs
 
-    [potrf] = get_lapack_funcs(["potrf"], [matrix])
+    potrf: Any = get_lapack_funcs("potrf", [matrix])
     if not np.isfinite(matrix).all():
         raise RunError("the Gram matrix of the fitting points has overflowed")
     raised = penalties.copy()
@@ -75,5 +76,5 @@ def _solved(lower: Array, right: Array, adjoint: bool) -> Array:
     from scipy.linalg import get_blas_funcs
 
     # As the transposed problem, whose arrays are already in Fortran's order.
-    [trsm] = get_blas_funcs(["trsm"], [lower, right])
+    trsm: Any = get_blas_funcs("trsm", [lower, right])
     return np.asarray(trsm(1, lower.T, right.T, side=1, trans_a=2 * adjoint)).T

@@ -26,7 +26,9 @@ class Results:
     def grown(self, header: Header) -> Results:
         larger = Results(header)
         for name, array in self.arrays.items():
-            larger.arrays[name][*map(slice, array.shape), ...] = array
+            # Without the ellipsis, the text of a study with no sweep becomes an array in an array.
+            region: tuple[Any, ...] = (*map(slice, array.shape), ...)
+            larger.arrays[name][region] = array
         return larger
 
     def put(self, name: str, case: CaseIndex, values: Any, *indices: Array) -> None:

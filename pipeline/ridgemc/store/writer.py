@@ -2,13 +2,15 @@
 
 from contextlib import ExitStack
 from os import PathLike
+from pathlib import Path
 from typing import Self
 
+from ridgemc import outputs
 from ridgemc.errors import InputError, located
 from ridgemc.store import reading
 from ridgemc.store.layout import Header
 from ridgemc.store.metadata import ROOT, SPARE_ROOT, Chunks, documents
-from ridgemc.store.place import Place, place_of
+from ridgemc.store.place import Directory, Place, place_of
 from ridgemc.store.records import Records
 from ridgemc.store.results import Results
 
@@ -19,6 +21,8 @@ class Writer(ExitStack):
     def __init__(self, location: str | PathLike[str] | None) -> None:
         super().__init__()
         self.place = None if location is None else place_of(location)
+        if isinstance(self.place, Directory):
+            outputs.check_store(Path(self.place.location))
         self.records = Records(self.place)
         self._found: reading.Snapshot | None = None
         self._chunks: Chunks | None = None
