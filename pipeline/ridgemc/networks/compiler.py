@@ -2,14 +2,13 @@
 
 import hashlib
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from filelock import FileLock
 from numba.core.codegen import get_host_cpu_features
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,17 +43,19 @@ def compiled(function: Callable[..., Any], signature: tuple[Any, ...], variant: 
 
     `variant` must name everything that the kernel's code depends on, apart from this package.
     """
-    function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
     jit = numba.njit(nogil=True, error_model="numpy", _nrt=False)
     kernel = jit(function)
+    # Numba's files are named after the function. With one build to a name, processes that fill a
+    # cache together write the same things, and need no lock.
+    build = _source_digest(), numba.__version__, kernel.targetctx.codegen().magic_tuple()
+    function.__qualname__ = name = f"{function.__name__}_{variant}_{_digest(repr(build).encode())}"
     with _ONE_AT_A_TIME:
         # There may be nowhere to write: a read-only install with a read-only or full home.
         with suppress(RuntimeError, OSError):
             kernel.enable_caching()
             # Numba's own key hashes the closure, whose intrinsics get a new id in each process.
-            kernel._cache._index_key = lambda types, codegen: (types, codegen.magic_tuple())
-            # Processes that fill one cold cache together can corrupt it.
-            with FileLock(Path(kernel.stats.cache_path) / "kernels.lock"):
+            kernel._cache._index_key = lambda types, codegen: types
+            with _checksummed(Path(kernel.stats.cache_path), f"*.{name}-*.nb?"):
                 kernel.compile(signature)
         if not kernel.signatures:
             kernel = jit(function)
@@ -63,8 +64,29 @@ def compiled(function: Callable[..., Any], signature: tuple[Any, ...], variant: 
     return kernel
 
 
+@contextmanager
+def _checksummed(folder: Path, pattern: str) -> Iterator[None]:
+    """Remove damaged files first, and record new ones after: Numba would run whatever they hold."""
+
+    def checksum(file: Path) -> Path:
+        return folder / f"{_digest(file.name.encode() + file.read_bytes())}.checksum"
+
+    for file in folder.glob(pattern):
+        with suppress(FileNotFoundError):  # another process has just removed it
+            if not checksum(file).exists():
+                file.unlink()
+    yield
+    for file in folder.glob(pattern):
+        with suppress(FileNotFoundError):
+            checksum(file).touch()
+
+
 @cache
 def _source_digest() -> str:
     """Numba notices a change only in a kernel's own file, but formulas live in other files."""
     sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    return _digest(b"".join(path.read_bytes() for path in sources))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
