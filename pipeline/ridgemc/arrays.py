@@ -6,17 +6,35 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ridgemc.decoding import decoded
 from ridgemc.errors import InputError
 
 Array: TypeAlias = NDArray[Any]
 
 
+def plain_array(data: ArrayLike, name: str) -> Array:
+    """What `np.asarray` gives, but with packed numbers unpacked and missing ones refused."""
+    try:
+        array = decoded(data)
+    except (ValueError, TypeError, RuntimeError) as error:  # PyTorch raises the last two
+        raise InputError(f"{name} is not a rectangular array of plain numbers: {error}") from error
+    if np.ma.is_masked(array):
+        place = np.argwhere(np.atleast_1d(np.ma.getmaskarray(array)))[0].tolist()
+        raise InputError(f"{name} is marked as missing at index {place}; fill in or remove that")
+    if array.itemsize == 1 and array.dtype.type.__module__ == "ml_dtypes":  # float8, int4 and so on
+        raise quantised(name, f"it has the type {array.dtype}")
+    return np.asarray(array)
+
+
+def quantised(name: str, evidence: str) -> InputError:
+    return InputError(
+        f"{name} looks quantised, as {evidence}; supply the values that it stands for, as floats"
+    )
+
+
 def float_array(data: ArrayLike, name: str, *, allow_complex: bool = False) -> Array:
     """`data` as contiguous native floats: single precision if that holds it, else double."""
-    try:
-        array = np.asarray(data)
-    except ValueError as error:
-        raise InputError(f"{name} is not a rectangular array") from error
+    array = plain_array(data, name)
     if array.dtype.kind not in ("biufc" if allow_complex else "biuf"):
         needed = "numbers" if allow_complex else "real numbers"
         raise InputError(f"{name} must hold {needed}, not {array.dtype}")
@@ -31,6 +49,14 @@ def finite_array(data: ArrayLike, name: str, *, allow_complex: bool = False) -> 
         place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
         raise InputError(f"{name} holds a NaN or an infinity at index {place}")
     return array
+
+
+def weight_array(data: ArrayLike, name: str, *, allow_complex: bool = False) -> Array:
+    """Short integers are the codes of quantised weights. Whole numbers that are typed are long."""
+    array = plain_array(data, name)
+    if array.dtype.kind in "iu" and array.itemsize <= 2:
+        raise quantised(name, f"it has the type {array.dtype}")
+    return finite_array(array, name, allow_complex=allow_complex)
 
 
 def real_columns(values: Array) -> Array:

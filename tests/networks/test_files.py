@@ -5,7 +5,10 @@ from safetensors.numpy import save_file
 
 import plain
 import ridgemc
+from ridgemc.folder import Folder
+from ridgemc.measures import KINDS
 from ridgemc.networks import files
+from ridgemc.spec import by_kind
 
 
 @pytest.mark.parametrize("name", ["net.npz", "net.safetensors", "no suffix"])
@@ -61,3 +64,102 @@ def test_a_truncated_file_is_named(tmp_path, name, kept):
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     with pytest.raises(ridgemc.InputError, match=f"{name}: cannot be read"):
         ridgemc.Network.load(path)
+
+
+BLOCK = {"up.weight": np.eye(2), "up.bias": np.ones(2), "down.weight": np.eye(2)}
+NAMES = {"kind": "atoms", "a": "up.weight", "c": "up.bias", "v": "down.weight"}
+FLAT = {"a": np.eye(2), "c": np.ones(2), "v": np.eye(2)}
+MODEL = {"centres": np.eye(2), "coefficients": np.ones(2)}
+KERNELS = {"kernel": np.ones(2), "output_kernel": np.ones(2)}
+FOURIER = {"kind": "fourier", "length_scale": 1}
+BIAS = np.array([3.0, 4.0])
+
+
+@pytest.fixture(params=["m.npz", "m.safetensors"])
+def saved(request, tmp_path):
+    """Write the arrays, and return the measure's table with the folder."""
+
+    def save(arrays, **keys):
+        path = tmp_path / request.param
+        np.savez(path, **arrays) if path.suffix == ".npz" else save_file(arrays, path)
+        return by_kind(KINDS, {"kind": "atoms", "path": path.name} | keys), Folder(tmp_path)
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("arrays", "keys"),
+    [
+        (FLAT | {"a": np.eye(2, dtype="i1")}, {}),
+        (FLAT | {"v": np.eye(2, dtype="u2")}, {}),
+        (FLAT | {"a_scale": np.ones(1)}, {}),
+        (FLAT | {"scale_v": np.ones(1)}, {}),
+        (FLAT | {"scale": np.ones(1)}, {}),
+        (FLAT | {"v_mask": np.eye(2)}, {}),
+        (BLOCK | {"up.weight_scale_inv": np.ones(1)}, NAMES),
+        (BLOCK | {"down.SCB": np.ones(2)}, NAMES),
+        (BLOCK | {"down.weight.absmax": np.ones(2)}, NAMES),
+        (MODEL | {"centres_scale": np.ones(1)}, FOURIER),
+        (KERNELS | {"kernel": np.ones(2, "i1")}, {"kind": "convolution"}),
+    ],
+)
+def test_quantised_weights_are_refused(saved, arrays, keys):
+    spec, folder = saved(arrays, **keys)
+    with pytest.raises(ridgemc.InputError, match=f"{spec.path}: .* looks quantised"):
+        spec.build(folder)
+
+
+@pytest.mark.parametrize("name", ["m.npz", "m.safetensors"])
+@pytest.mark.parametrize("dtype", [ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2])
+def test_short_floats_are_refused(tmp_path, name, dtype):
+    arrays, path = FLAT | {"a": np.eye(2).astype(dtype)}, tmp_path / name
+    np.savez(path, **arrays) if name == "m.npz" else save_file(arrays, path)
+    with pytest.raises(ridgemc.InputError, match=name):
+        ridgemc.Network.load(path, "relu")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "keys", "bias", "is_inferred"),
+    [
+        (FLAT | {"v": np.eye(2, dtype=int), "length_scale": np.ones(1)}, {}, None, False),
+        (FLAT | {"bias": BIAS}, {}, BIAS, False),
+        (FLAT | {"b2": BIAS}, {"bias": "b2"}, BIAS, False),
+        (BLOCK | {"down.bias": BIAS, "next.weight_scale": BIAS}, NAMES, BIAS, True),
+        (BLOCK | {"down.bias": BIAS}, NAMES | {"bias": "down.bias"}, BIAS, False),
+        (BLOCK | {"down.bias": BIAS}, NAMES | {"bias": False}, None, False),
+        (BLOCK | {"norm.weight": BIAS, "norm.bias": BIAS}, NAMES, None, False),
+    ],
+)
+def test_the_bias_is_found(saved, arrays, keys, bias, is_inferred):
+    spec, folder = saved(arrays, **keys)
+    np.testing.assert_equal(spec.build(folder).bias, bias)
+    assert spec.infers_bias(folder) == is_inferred
+    assert arrays.get(spec.keys_in_file(folder).get("bias")) is bias
+
+
+@pytest.mark.parametrize(
+    ("arrays", "keys"),
+    [
+        *((FLAT | {key: BIAS}, {}) for key in ("b", "b2", "Bias", "intercept_", "output_bias")),
+        (FLAT | {"bias": BIAS, "offset": BIAS}, {}),
+        (BLOCK | {"down.bias": BIAS, "bias": BIAS}, NAMES),
+        (BLOCK | {"down_bias": BIAS}, NAMES),
+        (MODEL | {"intercept": np.ones(1)}, FOURIER),
+        (KERNELS | {"bias": np.ones(1)}, {"kind": "convolution"}),
+    ],
+)
+def test_a_likely_bias_is_not_passed_over(saved, arrays, keys):
+    spec, folder = saved(arrays, **keys)
+    with pytest.raises(ridgemc.InputError, match=f"{spec.path}: .*{list(arrays)[-1]}.* bias"):
+        spec.build(folder)
+
+
+def test_a_kernel_model_may_name_its_bias(saved):
+    spec, folder = saved(MODEL | {"intercept": np.full(1, 7.0)}, **FOURIER, bias="intercept")
+    assert spec.build(folder).bias == 7
+
+
+def test_loading_a_network_drops_no_bias(tmp_path):
+    np.savez(tmp_path / "net.npz", **FLAT, b=BIAS)
+    with pytest.raises(ridgemc.InputError, match="'b' may be the bias"):
+        ridgemc.Network.load(tmp_path / "net.npz", "relu")

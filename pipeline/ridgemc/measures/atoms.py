@@ -10,7 +10,7 @@ from ridgemc.errors import located
 from ridgemc.folder import Folder
 from ridgemc.measures.base import Measure, MeasureSpec, Reference
 from ridgemc.measures.discrete import Discrete
-from ridgemc.networks import files
+from ridgemc.networks import checkpoints, files
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.gradients import gradient
@@ -24,15 +24,26 @@ class AtomsSpec(MeasureSpec):
     a: str | None = None
     c: str | None = None
     v: str | None = None
-    bias: str | None = None
+    bias: checkpoints.BiasKey = None
 
     @property
     def names(self) -> dict[str, str]:
-        """The file's own keys for the arrays."""
-        return self.model_dump(exclude={"kind", "path"}, exclude_none=True)
+        """The keys that the workflow gives for the file's arrays."""
+        return {
+            field: key for field, key in self.model_dump(exclude={"kind", "path"}).items() if key
+        }
+
+    def keys_in_file(self, folder: Folder) -> dict[str, str]:
+        """The key of each array that is read, whether it was named or found."""
+        with checkpoints.opened(folder.read(self.path)) as file:
+            return files.layer_keys(file, self.names, self.bias)
+
+    def infers_bias(self, folder: Folder) -> bool:
+        """Whether the bias is read only because it lies beside `v`."""
+        return self.bias is None and self.keys_in_file(folder).get("bias", "bias") != "bias"
 
     def build(self, folder: Folder) -> Measure:
-        layer, activation = files.read(folder.read(self.path), self.names)
+        layer, activation = files.read(folder.read(self.path), self.names, self.bias)
         atoms = Atoms(**layer._asdict())
         atoms.origin = (str(folder.locate(self.path)), activation)
         return atoms

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 from scipy import fft
 
-from ridgemc.arrays import Array, finite_array
-from ridgemc.disk import read_npz
-from ridgemc.errors import InputError, RunError, located
+from ridgemc.arrays import Array, weight_array
+from ridgemc.errors import InputError, RunError
 from ridgemc.folder import Folder
 from ridgemc.measures.base import Measure, MeasureSpec, Reference
 from ridgemc.measures.discrete import Discrete
+from ridgemc.networks import checkpoints
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
@@ -43,9 +43,11 @@ class ConvolutionSpec(MeasureSpec):
     def build(self, folder: Folder) -> Measure:
         if self.path is None:
             return Convolution(self._bump(self.kernel_width), self._bump(self.output_width))
-        arrays = read_npz(folder.read(self.path), needed=("kernel", "output_kernel"))
-        with located(folder.locate(self.path)):
-            return Convolution(arrays["kernel"], arrays["output_kernel"])
+        with checkpoints.opened(folder.read(self.path)) as file:
+            kernels = file.weights("kernel"), file.weights("output_kernel")
+            for key in checkpoints.stray_biases(file.shapes, kernels[1].size):
+                raise InputError(f"{key!r} looks like a bias, which a convolution cannot have")
+            return Convolution(*kernels)
 
     def _bump(self, width: float) -> Array:
         """The von Mises density of unit integral, which is nearly a Gaussian of this width."""
@@ -61,8 +63,8 @@ class Convolution(Discrete):
     scalar = False
 
     def __init__(self, kernel: ArrayLike, output_kernel: ArrayLike) -> None:
-        k = finite_array(kernel, "kernel").astype(np.float64)
-        psi = finite_array(output_kernel, "output_kernel", allow_complex=True)
+        k = weight_array(kernel, "kernel").astype(np.float64)
+        psi = weight_array(output_kernel, "output_kernel", allow_complex=True)
         if k.ndim not in (1, 2) or psi.shape != k.shape or not 0 < k.size <= MAX_NODES:
             raise InputError(
                 f"kernel has shape {k.shape} and output_kernel {psi.shape}; they must share one "

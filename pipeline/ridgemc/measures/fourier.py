@@ -3,15 +3,17 @@
 Under β(u) = exp(iu) it has c = 0, a ~ N(0, I / ℓ²) and the density γ(a) = Σ α_i exp(−i a · x_i).
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgemc.arrays import Array, finite_array, in_chunks
-from ridgemc.disk import read_npz
-from ridgemc.errors import InputError, located
+from ridgemc.arrays import Array, finite_array, in_chunks, weight_array
+from ridgemc.errors import InputError
 from ridgemc.folder import Folder
 from ridgemc.measures.base import Law, Measure, MeasureSpec, Reference
 from ridgemc.measures.weighted import Weighted
+from ridgemc.networks import checkpoints
 from ridgemc.networks.activations import ACTIVATIONS, Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.layer import Layer
@@ -24,12 +26,15 @@ class FourierSpec(MeasureSpec):
     path: PathText
     length_scale: Positive
     law: Law = "base"  # coefficients of both signs cancel, so rejection is often hopeless
+    bias: checkpoints.BiasKey = None
 
     def build(self, folder: Folder) -> Measure:
-        arrays = read_npz(folder.read(self.path), needed=("centres", "coefficients"))
-        with located(folder.locate(self.path)):
-            model = arrays["centres"], arrays["coefficients"], self.length_scale
-            return Fourier(*model, bias=arrays.get("bias")).with_law(self.law)
+        with checkpoints.opened(folder.read(self.path)) as file:
+            centres, coefficients = file.values("centres"), file.weights("coefficients")
+            outputs = math.prod(coefficients.shape[1:])
+            key = checkpoints.bias_key(file.shapes, "coefficients", outputs, self.bias)
+            bias = file.weights(key) if key else None
+            return Fourier(centres, coefficients, self.length_scale, bias).with_law(self.law)
 
 
 class Fourier(Weighted):
@@ -43,7 +48,7 @@ class Fourier(Weighted):
         bias: ArrayLike | None = None,
     ) -> None:
         points = finite_array(centres, "centres").astype(np.float64)
-        alphas = finite_array(coefficients, "coefficients", allow_complex=True)
+        alphas = weight_array(coefficients, "coefficients", allow_complex=True)
         if points.ndim != 2 or not points.size or alphas.shape[:1] != points.shape[:1]:
             raise InputError(
                 f"centres has shape {points.shape} and coefficients {alphas.shape}; "

@@ -1,33 +1,47 @@
 """Network files: `.npz`, and `.safetensors` laid out as two of PyTorch's `Linear` layers."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from ridgemc.arrays import Array
-from ridgemc.disk import read_npz, reading, replacing, require_arrays, write_npz
-from ridgemc.errors import InputError, located, require_extra
+from ridgemc.disk import replacing, require_arrays, write_npz
+from ridgemc.errors import InputError, require_extra
+from ridgemc.networks import checkpoints
 from ridgemc.networks.activations import Activation
+from ridgemc.networks.checkpoints import is_safetensors as is_safetensors
 from ridgemc.networks.layer import Layer
 
-_REQUIRED = ("a", "c", "v")
+_QUADRATURE = ("input_weights", "output_weights")
 
 
-def read(path: Path, names: Mapping[str, str] | None = None) -> tuple[Layer, str | None]:
+def read(
+    path: Path, names: Mapping[str, str] | None = None, bias: checkpoints.BiasKey = None
+) -> tuple[Layer, str | None]:
     """A file's layer and the activation that it names. `names` maps fields to its own keys."""
-    keys = {field: field for field in Layer._fields} | dict(names or {})
-    needed = [*(keys[field] for field in _REQUIRED), *(names or {}).values()]
-    if is_safetensors(path):
-        arrays, activation = _read_safetensors(path, needed, set(keys.values()))
-    else:
-        arrays = read_npz(path, needed)
-        activation = str(arrays["activation"].astype(str)) if "activation" in arrays else None
-    with located(path):
-        fields = {field: arrays[key] for field, key in keys.items() if key in arrays}
-        if is_safetensors(path):
+    with checkpoints.opened(path) as file:
+        fields = {
+            field: file.values(key) if field in _QUADRATURE else file.weights(key)
+            for field, key in layer_keys(file, names or {}, bias).items()
+        }
+        if file.is_safetensors:
             fields["v"] = fields["v"].T
-        return Layer.checked(**fields), activation
+        return Layer.checked(**fields), file.activation
+
+
+def layer_keys(
+    file: checkpoints.Checkpoint, names: Mapping[str, str], bias: checkpoints.BiasKey
+) -> dict[str, str]:
+    """The file's key for each field of the layer that it has."""
+    keys = {field: names.get(field, field) for field in ("a", "c", "v")}
+    require_arrays(keys.values(), file.shapes)
+    shape = file.shapes[keys["v"]]
+    outputs = math.prod(shape[:-1] if file.is_safetensors else shape[1:])
+    keys |= {field: field for field in _QUADRATURE if field in file.shapes}
+    others = {key: shape for key, shape in file.shapes.items() if key not in keys.values()}
+    found = checkpoints.bias_key(others, keys["v"], outputs, names.get("bias", bias))
+    return keys | {"bias": found} if found else keys
 
 
 def write(
@@ -55,24 +69,3 @@ def write(
 def check_activation(saved: str | None, activation: Activation) -> None:
     if saved is not None and saved.strip().lower() != activation.name.lower():
         raise InputError(f"the network was saved for {saved!r}, not for {activation.name!r}")
-
-
-def is_safetensors(path: Path) -> bool:
-    return path.suffix.lower() == ".safetensors"
-
-
-def _read_safetensors(
-    path: Path, needed: list[str], wanted: set[str]
-) -> tuple[dict[str, Array], str | None]:
-    require_extra("safetensors", "safetensors", "ml_dtypes")  # the latter teaches NumPy bfloat16
-    from safetensors import SafetensorError, safe_open
-
-    with reading(path, SafetensorError), safe_open(path, framework="numpy") as file:
-        require_arrays(needed, file.keys())
-        tensors = {key: file.get_tensor(key) for key in wanted.intersection(file.keys())}
-        activation = (file.metadata() or {}).get("activation")
-    widened = {
-        key: tensor.astype(np.float32) if tensor.itemsize <= 2 else tensor
-        for key, tensor in tensors.items()
-    }
-    return widened, activation

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgemc.arrays import Array, finite_array
+from ridgemc.arrays import Array, finite_array, weight_array
 from ridgemc.errors import InputError
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
@@ -32,9 +32,9 @@ class Layer(NamedTuple):
         output_weights: ArrayLike | None = None,
     ) -> "Layer":
         a, c, v = (
-            finite_array(a, "a"),
-            finite_array(c, "c"),
-            finite_array(v, "v", allow_complex=True),
+            weight_array(a, "a"),
+            weight_array(c, "c"),
+            weight_array(v, "v", allow_complex=True),
         )
         if a.ndim != 2 or not a.shape[1]:
             raise InputError(f"a has shape {a.shape}, but must be (neurons, dimension)")
@@ -44,7 +44,7 @@ class Layer(NamedTuple):
             raise InputError(f"v has shape {v.shape}, but must be ({width},) or ({width}, outputs)")
         outputs = v.shape[1] if v.ndim == 2 else 1
         if bias is not None:
-            bias = np.atleast_1d(finite_array(bias, "bias", allow_complex=True))
+            bias = np.atleast_1d(weight_array(bias, "bias", allow_complex=True))
             _expect_shape(bias, "bias", (outputs,))
             bias = bias.reshape(v.shape[1:])
         input_weights = _quadrature(input_weights, "input_weights", dim)

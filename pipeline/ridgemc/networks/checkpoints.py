@@ -1,0 +1,131 @@
+"""Named arrays in an `.npz` or `.safetensors` file, read with an eye on the arrays beside them."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from ridgemc.arrays import Array, quantised, weight_array
+from ridgemc.disk import read_npz, reading, require_arrays
+from ridgemc.errors import InputError, located, require_extra
+
+Shapes = Mapping[str, tuple[int, ...]]
+
+# Shorter floats and integers are codes, and int32 is what several codes are packed into.
+_PLAIN_TYPES = ("F64", "F32", "F16", "BF16", "C64", "I64", "BOOL")
+_WEIGHT_ENDING = re.compile(r"(weight|kernel)(_orig|_v)?$")
+_SCALE_WORD = re.compile(
+    r"scal(e|ing)|absmax|quant|codebook|mask|(?<![a-z])(q?zeros?|zp|scb|step|offset|g)(?![a-z])"
+)
+_LONE_SCALE = re.compile(r"(q|quant_?|weights?_)?(scales?(_factor)?|zero_?points?)|add_offset")
+_BIAS_WORD = re.compile(
+    r"bias|intercept|offset|^y_.*mean|(?<![a-z])(b|bo|bout|rho|const|constant|shift)(?![a-z])"
+)
+
+
+def _name_or_false(value: Any) -> Any:
+    if not (value is None or value is False or (isinstance(value, str) and value)):
+        raise ValueError(f"must be the name of an array, or false for no bias, not {value!r:.60}")
+    return value
+
+
+BiasKey = Annotated[str | Literal[False] | None, BeforeValidator(_name_or_false)]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    shapes: Shapes
+    load: Callable[[str], Array]
+    activation: str | None
+    is_safetensors: bool
+
+    def values(self, key: str) -> Array:
+        require_arrays([key], self.shapes)
+        for other in self.shapes:
+            if _modifies(other.lower(), key.lower()):
+                raise quantised(repr(key), f"its scale or mask {other!r} lies beside it")
+        return self.load(key)
+
+    def weights(self, key: str) -> Array:
+        return weight_array(self.values(key), repr(key), allow_complex=True)
+
+
+def is_safetensors(path: Path) -> bool:
+    return path.suffix.lower() == ".safetensors"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Checkpoint]:
+    """Errors that are raised while the file is open name it."""
+    if not is_safetensors(path):
+        arrays = read_npz(path)
+        shapes = {key: array.shape for key, array in arrays.items()}
+        activation = str(arrays["activation"].astype(str)) if "activation" in arrays else None
+        with located(path):
+            yield Checkpoint(shapes, arrays.__getitem__, activation, is_safetensors=False)
+        return
+    require_extra("safetensors", "safetensors", "ml_dtypes")  # the latter teaches NumPy bfloat16
+    from safetensors import SafetensorError, safe_open
+
+    with reading(path, SafetensorError), safe_open(path, framework="numpy") as file:
+
+        def load(key: str) -> Array:
+            if (kind := file.get_slice(key).get_dtype()) not in _PLAIN_TYPES:
+                raise quantised(repr(key), f"it has the type {kind}")
+            tensor: Array = file.get_tensor(key)
+            return tensor.astype(np.float32) if tensor.itemsize <= 2 else tensor
+
+        keys = file.keys()
+        shapes = {key: tuple(file.get_slice(key).get_shape()) for key in keys}
+        activation = (file.metadata() or {}).get("activation")
+        yield Checkpoint(shapes, load, activation, is_safetensors=True)
+
+
+def bias_key(shapes: Shapes, weight: str, outputs: int, named: BiasKey) -> str | None:
+    """Which of `shapes` is the bias of the array `weight`. No likely one is passed over."""
+    if named is not None:
+        return named or None
+    sibling = _WEIGHT_ENDING.sub("bias", weight)
+    if sibling == weight or sibling not in shapes:
+        sibling = "bias"
+    found = {sibling, "bias"} & shapes.keys()
+    if sibling == "bias":
+        found |= set(stray_biases(shapes, outputs))
+    if found - {sibling}:
+        raise InputError(
+            f"{' or '.join(map(repr, sorted(found)))} may be the bias of {weight!r}; in [measure], "
+            f'say bias = "{max(found - {"bias"} or found)}" or bias = false, or else save the file '
+            "with no bias but one that is called 'bias'"
+        )
+    return sibling if found else None
+
+
+def stray_biases(shapes: Shapes, outputs: int) -> list[str]:
+    """The arrays that are named and sized like a bias, and belong to no other layer."""
+    owned = {_WEIGHT_ENDING.sub("bias", key) for key in shapes if _WEIGHT_ENDING.search(key)}
+    return [
+        key
+        for key, shape in shapes.items()
+        if _BIAS_WORD.search(key.lower())
+        and math.prod(shape) in (1, outputs)
+        and not _WEIGHT_ENDING.search(key)
+        and (key == "bias" or key not in owned)
+    ]
+
+
+def _modifies(other: str, key: str) -> bool:
+    """Whether `other` is named like a scale of `key`, as a_scale or up.scales (of up.weight)."""
+    if other == key:
+        return False
+    if _LONE_SCALE.fullmatch(other) and "." not in key:
+        return True
+    layer = _WEIGHT_ENDING.sub("", key).rstrip("._/")
+    stem = re.escape(layer or key)
+    rest = re.fullmatch(rf"{stem}[._/-](.+)|(.+)_{stem}", other)
+    return rest is not None and bool(_SCALE_WORD.search(rest[1] or rest[2]))
