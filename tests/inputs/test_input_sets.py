@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 import zarr
@@ -7,23 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ridgemc
-from ridgemc import inputs
-from ridgemc.folder import Folder
+from input_files import X, build, read
 from ridgemc.inputs import given as given_inputs
 from ridgemc.networks.spaces import Space
-from ridgemc.sampling.streams import Stream
-from ridgemc.spec import by_kind
-
-X = np.array([[1.5, -2.25, 3], [0.125, 5, 1000], [7, 8.5, -9]])
-
-
-def build(space, folder=".", **table):
-    return by_kind(inputs.KINDS, table).build(space, Stream(0, (1,)), Folder(Path(folder)))
-
-
-def read(path, dim=3):
-    found = build(Space(dim), path.parent, kind="file", path=path.name)
-    return found.rows(0, found.count)
 
 
 @pytest.mark.parametrize("kind", ["box", "ball"])
@@ -96,58 +80,3 @@ def test_bad_arrays_are_named(tmp_path, saved, message):
     np.save(tmp_path / "x.npy", saved)
     with pytest.raises(ridgemc.InputError, match=rf"x\.npy: .*{message}"):
         read(tmp_path / "x.npy")
-
-
-CLEAN = "1.5,-2.25,3\n0.125,5,1000\n7,8.5,-9\n"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        CLEAN.rstrip(),
-        "a,b,c\n" + CLEAN,
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
-        CLEAN.replace(",", ";"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", "  "),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace("\n", ",\n"),
-        CLEAN.replace("\n", "\n\n,,\n"),
-        CLEAN.replace(",", ";").replace(".", ","),
-        "Inputs of the second run\n\nx 1,x 2,x 3\n" + CLEAN,
-        "sep=,\n# made by hand\n" + CLEAN,
-        '"1,5","-2,25","3"\n"0,125","5","1000"\n"7","8,5","-9"\n',
-    ],
-)
-def test_tables_as_people_save_them(tmp_path, text):
-    (tmp_path / "x.csv").write_bytes(text.encode())
-    np.testing.assert_array_equal(read(tmp_path / "x.csv"), X)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "no inputs"),
-        ("a,b,c\n", "no inputs"),
-        (",a,b,c\n0,1,2,3\n", "line 2 has 4 values.*index column"),
-        (",a,b\n0,1.5,2\n1,3,4\n", "index column"),
-        ("0,1,2\n" + CLEAN, "header that pandas"),
-        ("1.5,oops,3\n" + CLEAN, "line 1, column 2: 'oops'"),
-        (CLEAN + "1,,3\n", "line 4, column 2"),
-        (CLEAN + "1,2\n", "line 4 has 2 values"),
-        (CLEAN + "1,nan,3\n", "input 4, column 2"),
-        ("1,234;2;3\n", "decimal comma or a thousands separator"),
-        ("1,5,-2,25,3\n", "decimal comma"),
-        ('"1,234.5",2,3\n', "'1,234.5' is not a number"),
-        ("#DIV/0!,2,3\n" + CLEAN, "line 1, column 1: '#DIV/0!'"),
-        ("#N/A,#N/A,#N/A\n" + CLEAN, "line 1, column 1: '#N/A'"),
-        (CLEAN + "#NAME?,2,3\n", "line 4, column 1"),
-        (CLEAN + "####,2,3\n", "line 4, column 1"),
-    ],
-)
-def test_tables_that_could_be_misread_are_refused(tmp_path, text, message):
-    (tmp_path / "x.csv").write_text(text)
-    with pytest.raises(ridgemc.InputError, match=rf"x\.csv: .*{message}"):
-        read(tmp_path / "x.csv")

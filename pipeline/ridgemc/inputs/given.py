@@ -1,39 +1,48 @@
-"""Inputs that the user brings: an array, a `.npy` or `.csv` file, or a Zarr array."""
+"""Inputs that the user brings: an array, a `.npy` file, a table or a Zarr array."""
 
+import copy
 import hashlib
 import math
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ridgemc import s3
-from ridgemc.arrays import Array, power_of_two_below
+from ridgemc.arrays import Array, plain_array, power_of_two_below
+from ridgemc.decoding import DecodedZarr
 from ridgemc.disk import reading
 from ridgemc.errors import InputError, RunError
 from ridgemc.folder import Folder
 from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
+from ridgemc.inputs.columns import Header
+from ridgemc.inputs.labelled import array_header, zarr_header
 from ridgemc.inputs.table import read_table
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Purpose, Stream
 from ridgemc.spec import PathText
 
 SENT_BYTES = 2**27  # up to this size inputs travel with the study; beyond it workers read them
-_TABLES = (".csv", ".tsv", ".txt")
 
 
 class Given(InputSet):
     """One input along the first axis of an array, with further axes flattened.
 
     `open_array` is called again for each block, so that no memory map outlives its block.
+    `source` is the name under which the digest is on record.
     """
 
-    def __init__(self, open_array: Callable[[], Any], space: Space) -> None:
-        self._open, self.dim = open_array, space.dim
+    def __init__(
+        self, open_array: Callable[[], Any], space: Space, source: str, header: Header | None = None
+    ) -> None:
+        self._open, self._space, self.dim = open_array, space, space.dim
+        self.source, self.header = source, header or Header()
+        self._order: list[int] | None = None
+        self._reordered: dict[tuple[int, ...], Given] = {}
         array = open_array()
         self.count = _count(array.shape, array.dtype, space.dim)
         self._held: Array | None = None
@@ -41,13 +50,30 @@ class Given(InputSet):
             self._hold(array)
         elif self.count * self.dim * 8 <= SENT_BYTES:
             self._hold(array[...])
-        self._scan(space)
+        self._scan()
 
     def rows(self, start: int, stop: int) -> Array:
+        rows = self._stored_rows(start, stop)
+        return rows if self._order is None else rows.take(self._order, axis=1)
+
+    def reordered(self, order: list[int]) -> "Given":
+        """The same inputs with their columns in this order."""
+        if order == sorted(order):
+            return self
+        if tuple(order) not in self._reordered:
+            twin = copy.copy(self)
+            twin.header, twin._order, twin._reordered = self.header.taken(order), order, {}
+            twin._scan()
+            self._reordered[tuple(order)] = twin
+        return self._reordered[tuple(order)]
+
+    def _stored_rows(self, start: int, stop: int) -> Array:
         if self._held is not None:
             return self._held[start:stop]
         try:
             return self._flat(self._open()[start:stop])
+        except InputError:
+            raise
         except (OSError, ValueError) as error:
             raise RunError(
                 f"inputs above {SENT_BYTES >> 20} MiB must be readable on every worker: {error}"
@@ -58,9 +84,12 @@ class Given(InputSet):
         del self._open  # it may refer to a second copy
 
     def _flat(self, array: Array) -> Array:
-        return np.array(array, np.float64, order="C").reshape(-1, self.dim)
+        flat = np.array(array, np.float64, order="C")
+        if np.ma.is_masked(array):
+            flat[np.ma.getmaskarray(array)] = np.nan
+        return flat.reshape(-1, self.dim)
 
-    def _scan(self, space: Space) -> None:
+    def _scan(self) -> None:
         """One pass that checks every value, before any work starts."""
         digest, self.largest_square = hashlib.sha256(), 0.0
         step = power_of_two_below(2**21 // self.dim)
@@ -69,8 +98,9 @@ class Given(InputSet):
             if not np.isfinite(rows).all():
                 row, column = np.argwhere(~np.isfinite(rows))[0]
                 place = f"input {start + row + 1}, column {column + 1}"
-                raise InputError(f"{place} is {rows[row, column]}; all values must be finite")
-            squares = space.squared_norms(rows)
+                value = "nan or marked as missing" if np.isnan(rows[row, column]) else "infinite"
+                raise InputError(f"{place} is {value}; fill it in, or remove that input")
+            squares = self._space.squared_norms(rows)
             if squares.max() > self.largest_square:
                 self.largest_square, self.farthest = squares.max(), start + int(squares.argmax())
             digest.update(rows.data)
@@ -91,48 +121,83 @@ def _count(shape: tuple[int, ...], dtype: np.dtype[Any], dim: int) -> int:
     return shape[0]
 
 
-def _open_zarr(location: str) -> Any:
+def _open_zarr(location: str) -> DecodedZarr:
     import zarr
 
-    return zarr.open_array(location, mode="r")
+    return DecodedZarr(zarr.open_array(location, mode="r"))
 
 
-def _local_opener(path: Path, dim: int) -> Callable[[], Any]:
-    if path.is_dir():
-        return partial(_open_zarr, str(path))
-    if path.suffix.lower() == ".npy":
-        return partial(np.lib.format.open_memmap, path, mode="r")
-    if path.suffix.lower() in _TABLES:
-        return partial(np.asarray, read_table(path, dim))
-    path.stat()
-    raise InputError("inputs must be a .npy file, a .csv file or a Zarr array")
+def _true_false_or_count(value: Any) -> Any:
+    if not (value is None or value is False or (isinstance(value, int) and value > 0)):
+        raise ValueError(f"must be true, false or the number of lines to skip, not {value!r:.60}")
+    return value
 
 
-def _remote_inputs(url: str, space: Space) -> Given:
-    """A Zarr array is read where it lies, and a single file is fetched whole."""
-    files, suffix = s3.connect(url), Path(url).suffix.lower()
-    with s3.os_errors(), tempfile.TemporaryDirectory() as folder:
-        if suffix not in (".npy", *_TABLES):
-            return Given(partial(_open_zarr, url), space)
-        if files.size(url) > SENT_BYTES:
-            raise InputError(f"on object storage, inputs above {SENT_BYTES >> 20} MiB must be Zarr")
-        copy = Path(folder, f"inputs{suffix}")
-        copy.write_bytes(files.cat_file(url))
-        return Given(partial(np.array, _local_opener(copy, space.dim)()), space)
+def _names_or_numbers(value: Any) -> Any:
+    if value is None:
+        return None
+    listed = list(value) if isinstance(value, list | tuple | range) else [value]
+    are_numbers = all(type(each) is int and each > 0 for each in listed)
+    if not (listed and (are_numbers or all(isinstance(each, str) for each in listed))):
+        raise ValueError(f"must list names, or numbers that count from 1, not {value!r:.60}")
+    if len(set(listed)) < len(listed):
+        raise ValueError("must not list a column twice")
+    return listed
 
 
 class FileSpec(InputsSpec):
     path: PathText
+    header: Annotated[bool | int | None, BeforeValidator(_true_false_or_count)] = None
+    columns: Annotated[list[str] | list[int] | None, BeforeValidator(_names_or_numbers)] = None
 
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
         location = self.path if s3.is_url(self.path) else folder.locate(self.path)
         with reading(location, RuntimeError):
+            if not self._is_table and (self.header, self.columns) != (None, None):
+                raise InputError("`header` and `columns` apply only to .csv, .tsv and .txt tables")
             if isinstance(location, str):
-                inputs = _remote_inputs(location, space)
+                inputs = self._remote(location, space)
             else:
-                inputs = Given(_local_opener(location, space.dim), space)
+                inputs = self._local(location, space)
         folder.digests[self.path] = inputs.digest
         return inputs
+
+    @property
+    def _is_table(self) -> bool:
+        return Path(self.path).suffix.lower() in (".csv", ".tsv", ".txt")
+
+    def _local(self, path: Path, space: Space) -> Given:
+        if path.is_dir():
+            return self._zarr(path.as_posix(), space)
+        if path.suffix.lower() == ".npy":
+            return Given(partial(np.lib.format.open_memmap, path, mode="r"), space, self.path)
+        if self._is_table:
+            table, header = read_table(path, space.dim, self.header, self.columns)
+            return Given(lambda: table, space, self.path, header)
+        path.stat()
+        raise InputError("inputs must be a .npy file, a .csv file or a Zarr array")
+
+    def _remote(self, url: str, space: Space) -> Given:
+        """A Zarr array is read where it lies, and a single file is fetched whole."""
+        files, suffix = s3.connect(url), Path(url).suffix.lower()
+        with s3.os_errors(), tempfile.TemporaryDirectory() as folder:
+            if suffix != ".npy" and not self._is_table:
+                return self._zarr(url, space)
+            if files.size(url) > SENT_BYTES:
+                limit = f"{SENT_BYTES >> 20} MiB"
+                raise InputError(f"on object storage, inputs above {limit} must be Zarr")
+            fetched = Path(folder, f"inputs{suffix}")
+            fetched.write_bytes(files.cat_file(url))
+            if self._is_table:
+                return self._local(fetched, space)
+            return Given(
+                lambda: np.array(np.lib.format.open_memmap(fetched, "r")), space, self.path
+            )
+
+    def _zarr(self, location: str, space: Space) -> Given:
+        return Given(
+            partial(_open_zarr, location), space, self.path, zarr_header(location, space.dim)
+        )
 
 
 class ArraySpec(InputsSpec):
@@ -141,6 +206,8 @@ class ArraySpec(InputsSpec):
     values: Any = Field(exclude=True)
 
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
-        inputs = Given(partial(np.asarray, self.values), space)
-        folder.digests[f"array of {Purpose(stream.address[0]).name.lower()}"] = inputs.digest
+        source = f"array of {Purpose(stream.address[0]).name.lower()}"
+        values = plain_array(self.values, "the array")
+        inputs = Given(lambda: values, space, source, array_header(self.values, space.dim))
+        folder.digests[source] = inputs.digest
         return inputs

@@ -1,8 +1,7 @@
 """Read a table of numbers as people save it, and never guess where two readings differ."""
 
-import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
@@ -10,101 +9,141 @@ import numpy as np
 
 from ridgemc.arrays import Array
 from ridgemc.errors import InputError
+from ridgemc.inputs.columns import Header
+from ridgemc.inputs.layout import Columns, Layout, find_layout
+from ridgemc.inputs.lines import (
+    SPACES,
+    Line,
+    cells_of,
+    is_comment,
+    is_empty,
+    is_number,
+    numbered,
+    trimmed,
+)
 
-_Line = tuple[int, str]  # its number, and its text
+_HEAD_LINES = 50  # of data, from which the layout is told
+_BATCH_CELLS, _FEWEST_BATCH_LINES = 2**17, 16
 # 1,234 is a thousand and more to one writer, and a little over one to another.
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-# A spreadsheet's #N/A, #DIV/0! or #### is a missing number, and must not pass for a comment.
-_FAILED_CELL = re.compile(r"\s*#(N/[A-Z]|NV|[^\sa-z,;]+[!?]|#+(?=[,;\t|]))\s*([,;\t|]|$)")
+_GROUPED = re.compile(r"\s*[+-]?[1-9]\d{0,2},\d{3}\s*")
 
 
-def read_table(path: Path, dim: int) -> Array:
-    """Rows of `dim` numbers. Empty rows, `#` comments, and text above the numbers are skipped."""
+def read_table(
+    path: Path, dim: int, header: int | None = None, columns: Columns = None
+) -> tuple[Array, Header]:
+    """Rows of `dim` numbers, and the names of their columns."""
     with path.open(encoding="utf-8-sig") as file:
-        lines = (
-            (number, line.rstrip("\r\n"))
-            for number, line in enumerate(file, 1)
-            if line.strip(' \t\r\n,;|"') and not _is_comment(line)
-        )
-        head = list(islice(lines, 50))
-        if not head:
-            raise InputError("there are no inputs: the file is empty")
-        separator = _separator(head[-1][1])
-        first = next((i for i, (_, line) in enumerate(head) if _is_data(line, separator)), None)
-        if first is None:
-            raise InputError(f"there are no inputs: no row of numbers among {head[-1][1]!r:.60}")
-        header = _cells(head[first - 1][1], separator) if first else []
-        rows = _numbers(chain(head[first:], lines), separator, dim)
-        table = np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, dim)
-    _refuse_labels(table, header)
-    return table
+        lines = numbered(file)
+        head = _head(lines, skipped=header or 0)
+        layout = find_layout(head, dim, header, columns)
+        data = _data_lines(chain(head, lines), layout)
+        size = max(_BATCH_CELLS // layout.width, _FEWEST_BATCH_LINES)
+        marks = _DecimalMarks()
+        batches = iter(lambda: list(islice(data, size)), [])
+        table = np.concatenate([_numbers(batch, layout, marks) for batch in batches])
+    marks.check()
+    return table, layout.header
 
 
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#") and not _FAILED_CELL.match(line)
+def _head(lines: Iterator[Line], skipped: int) -> list[Line]:
+    head, wanted = [], _HEAD_LINES
+    for line in lines:
+        head.append(line)
+        wanted -= line.number > skipped and not (is_empty(line.text) or line.text[0] in "#%")
+        if not wanted:
+            break
+    return head
 
 
-def _separator(line: str) -> str:
-    return next((mark for mark in "\t;|," if mark in line.strip()), " ")
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    if '"' in line:
-        cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
-    else:
-        cells = line.split(None if separator == " " else separator)
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return cells
-
-
-def _is_data(line: str, separator: str) -> bool:
-    """A row with any number in it is data, so that a typing error in it is reported."""
-    return any(_is_number(cell) or _FAILED_CELL.match(cell) for cell in _cells(line, separator))
-
-
-def _is_number(cell: str) -> bool:
-    try:
-        float(cell.replace(",", "."))
-    except ValueError:
-        return False
-    return True
-
-
-def _numbers(lines: Iterator[_Line], separator: str, dim: int) -> Iterator[list[float]]:
-    grouped, proven_decimal = None, False
-    for number, line in lines:
-        cells = _cells(line, separator)
-        if len(cells) != dim:
+def _data_lines(lines: Iterable[Line], layout: Layout) -> Iterator[Line]:
+    """Rows of empty cells are padding at the end. Elsewhere they are how pandas writes NaNs."""
+    empty: Line | None = None
+    for line in lines:
+        number, text = line
+        if number < layout.first_line:
+            continue
+        if text[0] in "0123456789-" and not empty:  # nearly every line, so this is kept quick
+            yield line
+        elif is_comment(text, layout.separator, layout.width):
+            continue
+        elif is_empty(text) and text != '""':
+            empty = empty or (line if text.strip() or layout.separator == "\t" else None)
+        elif empty:
             raise InputError(
-                f"line {number} has {len(cells)} values, but the measure takes inputs of "
-                f"dimension {dim}; is there an index column, a title or a decimal comma?"
+                f"line {empty.number} has only empty cells, as an input that is missing does; "
+                "fill them in, or remove the line"
             )
-        pointed = cells
-        if "," in line and (separator != "," or '"' in line):
-            for cell in (cell.strip() for cell in cells if "," in cell):
-                if _GROUPED.fullmatch(cell):
-                    grouped = f"line {number}: {cell!r}"
-                else:
-                    proven_decimal = True
-            pointed = [cell.replace(",", ".") for cell in cells]
-        try:
-            yield list(map(float, pointed))
-        except ValueError:
-            column, cell = next(each for each in enumerate(cells, 1) if not _is_number(each[1]))
-            raise InputError(f"line {number}, column {column}: {cell!r} is not a number") from None
-    if grouped and not proven_decimal:
-        raise InputError(f"{grouped} has a decimal comma or a thousands separator; use points")
+        else:
+            yield line
 
 
-def _refuse_labels(table: Array, header: list[str]) -> None:
-    """Column numbers and row numbers would otherwise pass for inputs."""
-    dim = table.shape[1]
-    if header and not header[0].strip():
-        raise InputError("the first column has no name, like an index column; remove or name it")
-    others_whole = (table[1:] == table[1:].round()).all()
-    if not header and dim > 1 and not others_whole and (table[0] == np.arange(dim)).all():
-        raise InputError(
-            "the first row is 0, 1, …, like the header that pandas gives unnamed columns; "
-            "remove it, or put a header of names above it if it is an input"
-        )
+class _DecimalMarks:
+    """The first cell of each kind that bears on what a comma means in this file."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, str] = {}
+
+    def note(self, lines: list[Line], cells: Array, text: str) -> None:
+        if "." in text:
+            self._note("point", lines, cells, lambda cell: "." in cell)
+        if "," in text:
+            self._note("grouped", lines, cells, _GROUPED.fullmatch)
+            self._note("comma", lines, cells, lambda c: "," in c and not _GROUPED.fullmatch(c))
+
+    def check(self) -> None:
+        point, comma, grouped = map(self._seen.get, ("point", "comma", "grouped"))
+        if grouped and not comma:
+            raise InputError(f"{grouped} has a decimal comma or a thousands separator; use points")
+        if comma and point:
+            raise InputError(
+                f"{comma} has a decimal comma, so {point} may have a thousands separator; "
+                "use one decimal mark, and no separators"
+            )
+
+    def _note(
+        self, kind: str, lines: list[Line], cells: Array, matches: Callable[[str], object]
+    ) -> None:
+        if kind not in self._seen:
+            for line, row in zip(lines, cells, strict=True):
+                for cell in filter(matches, row):
+                    self._seen[kind] = f"line {line.number}: {cell!r}"
+                    return
+
+
+def _numbers(lines: list[Line], layout: Layout, marks: _DecimalMarks) -> Array:
+    rows = cells_of([line.text for line in lines], layout.separator, layout.width)
+    uneven = (rows[:, layout.width :] != "").any(axis=1)
+    if layout.separator == SPACES:  # where a gap would shift the columns after it
+        uneven |= rows[:, layout.width - 1] == ""
+    for place in np.flatnonzero(uneven):
+        count = len(trimmed(rows[place]))
+        if count > layout.width or (count and layout.separator == SPACES and count < layout.width):
+            raise _uneven(lines[place], count, layout)
+    cells = rows.take(layout.columns, axis=1)
+    text = "\n".join(cells.ravel().tolist())
+    marks.note(lines, cells, text)
+    pointed = np.array(text.replace(",", ".").split("\n"), object) if "," in text else cells
+    try:
+        numbers = pointed.astype(np.float64).reshape(cells.shape)  # rounds as `float` does
+    except ValueError:
+        row, column = next(place for place, cell in np.ndenumerate(cells) if not is_number(cell))
+    else:
+        if np.isfinite(numbers).all():
+            return numbers
+        row, column = np.argwhere(~np.isfinite(numbers))[0]
+    line, cell = lines[row], str(cells[row, column]).strip()
+    if not cell and layout.separator != SPACES and line.text.count(layout.separator) < column:
+        raise _uneven(line, len(trimmed(rows[row])), layout)
+    cause = f"{cell!r} is not a finite number" if cell else "the value is missing"
+    may_be_header = line.number == layout.first_line and not is_number(cell)
+    fix = f", or if the line is a header, set header = {line.number}" if may_be_header else ""
+    raise InputError(
+        f"line {line.number}, column {layout.columns[column] + 1}: {cause}; correct it{fix}"
+    )
+
+
+def _uneven(line: Line, count: int, layout: Layout) -> InputError:
+    return InputError(
+        f"line {line.number} has {count} values, but the table has {layout.width} columns; "
+        "is there a gap, a note or a decimal comma?"
+    )

@@ -1,0 +1,284 @@
+"""Tell from the top of a table where its numbers begin, and which columns are the inputs."""
+
+import re
+from dataclasses import dataclass
+from statistics import mode
+
+import numpy as np
+
+from ridgemc.errors import InputError, suggestion
+from ridgemc.inputs.columns import Header, Names, is_index_name
+from ridgemc.inputs.lines import (
+    SPACES,
+    Line,
+    cells_of,
+    is_comment,
+    is_data,
+    is_empty,
+    is_number,
+    is_value,
+    separator_of,
+    trimmed,
+)
+
+Columns = list[str] | list[int] | None
+_Row = list[str]
+
+_QUOTED_ROW_NAME = re.compile(r'"[^",]*"[^"]+')  # R quotes a row's name, and not its numbers
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    first_line: int  # of the data
+    width: int
+    columns: list[int]  # those that are read, in the measure's order
+    header: Header
+
+
+def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns) -> Layout:
+    """`header` and `columns` are the workflow's keys. Where they are None, doubt is an error."""
+    filled = [line for line in head if not is_empty(line.text)]
+    if not filled:
+        raise InputError("there are no inputs: the file is empty")
+    separator, lines, rows = _split(filled)
+    skipped = 0 if header is True else header or 0
+    below = [row for line, row in zip(lines, rows, strict=True) if line.number > skipped]
+    widths = [len(row) for row in reversed(below) if is_data(row)]
+    if not widths:
+        raise InputError(f"there are no inputs: no row of numbers among {filled[-1].text!r:.60}")
+    width = mode(widths)
+
+    names = [each for each in columns or () if isinstance(each, str)]
+    if header is None and names:
+        header = _line_with(names, lines, rows)
+    if (
+        header is True
+        and _header([], filled[: filled.index(lines[0])], separator, width) != Header()
+    ):
+        header = None  # the header may be that comment, and then the next line is data
+    top = _rows_above_data(lines, rows, width, header)
+    if top == len(rows):
+        raise InputError("there are no inputs below the header")
+    above, data, first = rows[:top], rows[top:], lines[top]
+    if above and separator != SPACES and len(above[-1]) <= first.text.count(separator) + 1:
+        width = max(width, len(above[-1]))  # the last columns may be empty
+
+    has_row_names = all(_QUOTED_ROW_NAME.fullmatch(line.text) for line in lines[top:])
+    lengths = list(map(len, above))
+    if lengths[-1:] == [width - 1] and (has_row_names or _has_row_names(data, separator)):
+        above[-1] = ["", *above[-1]]  # R gives its row names no heading
+    elif max(lengths, default=-1) == width - 1 and not skipped and (names or not columns):
+        _refuse_short_header(data, first.number, width)
+    notes = [line for line in filled if line.number < first.number and header is not False]
+    found = _header([row for row in above if len(row) == width], notes, separator, width)
+    index = sorted({*_index_columns(found, width), *([0] if has_row_names else [])})
+    if columns is None:
+        chosen = _input_columns(index, data, first.number, width, dim)
+    else:
+        chosen = _listed_columns(columns, found, index, width, dim)
+    if header is None and not any(len(set(row)) == width for row in found.rows):
+        _refuse_numeric_header(data, chosen, first.number, is_second_row=bool(found.rows))
+
+    # Empty cells between a title and the numbers are spacing; below a header they are a lost row.
+    if above and len(above[-1]) != width and not skipped:
+        first_line = first.number
+    else:
+        first_line = max(skipped, lines[top - 1].number if top else 0) + 1
+    return Layout(
+        separator, first_line, width, chosen, found.taken(chosen, is_chosen=bool(columns))
+    )
+
+
+def _split(filled: list[Line]) -> tuple[str, list[Line], list[_Row]]:
+    """The separator, the lines that are not comments, and their cells."""
+    texts = [line.text for line in filled]
+    plain = [text for text in texts if text.lstrip()[0] not in "#%" and re.search(r"\d", text)]
+    sample = (plain or texts)[-1]
+    separator = separator_of(sample)
+    width = len(trimmed(cells_of([sample], separator)[0]))
+    lines = [line for line in filled if not is_comment(line.text, separator, width)]
+    return separator, lines, list(map(trimmed, cells_of([line.text for line in lines], separator)))
+
+
+def _line_with(names: list[str], lines: list[Line], rows: list[_Row]) -> int | None:
+    """A header that holds numbers is known by the names that are asked for."""
+    for line, row in zip(lines, rows, strict=True):
+        if Header.of([row]).find(names):
+            return line.number if is_data(row) else None
+    return None
+
+
+def _rows_above_data(lines: list[Line], rows: list[_Row], width: int, header: int | None) -> int:
+    if header is not None and header is not True:
+        return sum(line.number <= header for line in lines)
+    are_data = list(map(is_data, rows))
+    wide = next(place for place, row in enumerate(rows) if len(row) >= width)
+    if (
+        header
+        and are_data[wide]
+        and wide
+        and len(rows[wide - 1]) == width - 1
+        and _has_row_names(rows[wide:], SPACES)
+    ):
+        wide -= 1  # R's shorter header
+    if header or not are_data[wide] or _is_pandas_header(rows[wide]):
+        are_data[: wide + 1] = [False] * (wide + 1)  # a title may hold numbers too
+    top = are_data.index(True) if any(are_data) else len(rows)
+    for line, row in zip(lines[wide + 1 : top], rows[wide + 1 : top], strict=True):
+        if width > 1 and len(set(row[1:] if len(row) > 2 else row) - {""}) == 1 and not _units(row):
+            raise InputError(
+                f"line {line.number}, {line.text!r:.60}, may be a row of missing values; remove "
+                f"it, or if it is part of the header, set header = {lines[top - 1].number}"
+            )
+    return top
+
+
+def _units(row: _Row) -> bool:
+    return all(cell.startswith(("(", "[")) for cell in row if cell)
+
+
+def _is_pandas_header(row: _Row) -> bool:
+    """That of a table with an index, and columns that were never named."""
+    return len(row) > 1 and row == ["", *map(str, range(len(row) - 1))]
+
+
+def _labels(data: list[_Row]) -> _Row:
+    return [row[0] for row in data if row]
+
+
+def _has_row_names(data: list[_Row], separator: str) -> bool:
+    labels = _labels(data)
+    if len(set(labels)) < len(labels):
+        return False
+    if not any(map(is_number, labels)):
+        return True
+    # Before a comma, a whole number may be the first half of 1,5.
+    return _counts_rows(data) if separator == "," else _is_whole(labels)
+
+
+def _counts_rows(data: list[_Row]) -> bool:
+    labels = _labels(data)
+    counts = ([str(start + step) for step in range(len(labels))] for start in (0, 1))
+    return len(labels) > 2 and labels in counts
+
+
+def _refuse_short_header(data: list[_Row], line: int, width: int) -> None:
+    """A single cell above two columns is a title, unless the first column could be an index."""
+    if width > 2 or _is_whole(_labels(data)):
+        raise InputError(
+            f"line {line} has one value more than the header has names; if that is an index "
+            "column, list the numbers of the others in `columns`, and if there is a decimal "
+            f"comma, use points; if the header is a title, set header = {line - 1}"
+        )
+
+
+def _header(rows: list[_Row], notes: list[Line], separator: str, width: int) -> Header:
+    """NumPy puts its header in a comment, with whatever separator its user typed."""
+    hints: list[Names] = []
+    for note in notes:
+        text = note.text.lstrip("#% ")
+        own = separator_of(text)
+        if text == note.text and own == separator:
+            continue
+        names = [name.strip(' "') for name in text.split(None if own == SPACES else own)]
+        if len(names) == width and own != SPACES and not any(" " in name for name in names):
+            rows = [*rows, names]
+        elif len(names) == width:
+            hints.append(tuple(names))
+    return Header.of(rows, hints)
+
+
+def _refuse_numeric_header(
+    data: list[_Row], chosen: list[int], line: int, *, is_second_row: bool
+) -> None:
+    """Column numbers, years or the points of a grid stand out from the rows below them."""
+    first, *others = ([row[i] for i in sorted(chosen) if i < len(row)] for row in data)
+    numbering = [str(column) for column in range(len(data[0]))]
+    left_out = set(range(min(map(len, data)))) - set(chosen)
+    if sorted(data[0]) == sorted(numbering) or first == numbering[: len(chosen)]:
+        likeness = "the header that pandas gives unnamed columns"
+    elif others and (
+        (_is_axis(first) and not any(map(_is_axis, others)))
+        or (
+            _is_whole(first)
+            and (is_second_row or len(set(first)) == len(first))
+            and not any(map(_is_whole, others))
+        )
+        or any(_heads_numbers([row[column] for row in data]) for column in left_out)
+    ):
+        likeness = "a header of numbers"
+    else:
+        return
+    as_header, as_input = ("true", "false") if line == 1 else (line, line - 1)
+    raise InputError(
+        f"line {line} looks like {likeness}; set header = {as_header}, "
+        f"or header = {as_input} if it is an input"
+    )
+
+
+def _heads_numbers(column: _Row) -> bool:
+    top, *others = column
+    return is_index_name(top) or (not is_value(top) and all(map(is_value, others)))
+
+
+def _is_whole(row: _Row) -> bool:
+    return bool(row) and all(map(str.isdecimal, row))
+
+
+def _is_axis(row: _Row) -> bool:
+    """Whether the numbers rise in a way that chance would not explain."""
+    if len(row) < 3 or not all(map(is_number, row)):
+        return False
+    with np.errstate(all="ignore"):
+        steps = np.diff([float(cell.replace(",", ".")) for cell in row])
+        return bool((steps > 0).all() and (len(row) >= 10 or np.ptp(steps) < 1e-4 * steps[0]))
+
+
+def _index_columns(names: Header, width: int) -> list[int]:
+    """Those that are called an index, and the first ones if they have no name."""
+    rows = (*names.rows, *names.hints)
+    unnamed = next((i for i in range(width) if not rows or any(row[i] for row in rows)), 0)
+    called = (i for i in range(width) if any(is_index_name(row[i]) for row in names.rows))
+    return sorted({*range(unnamed), *called})
+
+
+def _input_columns(
+    index: list[int], data: list[_Row], line: int, width: int, dim: int
+) -> list[int]:
+    if width - len(index) == dim and (index or dim == 1 or not _counts_rows(data)):
+        return sorted(set(range(width)) - set(index))
+    if width == dim:
+        raise InputError(
+            f"column {index[0] + 1 if index else 1} looks like an index column, which leaves too "
+            f"few for dimension {dim}; if it is an input, list all the columns in `columns`"
+        )
+    raise InputError(
+        f"line {line} has {width} values, but the measure takes inputs of dimension {dim}; if "
+        "there is an index column or a label, list the inputs in `columns`, and if there is a "
+        "decimal comma, use points"
+    )
+
+
+def _listed_columns(
+    columns: list[str] | list[int], names: Header, index: list[int], width: int, dim: int
+) -> list[int]:
+    if len(columns) != dim:
+        raise InputError(f"`columns` lists {len(columns)}, but the measure has dimension {dim}")
+    numbers = [each - 1 for each in columns if isinstance(each, int)]
+    if numbers:
+        if max(numbers) >= width:
+            raise InputError(f"`columns` lists column {max(numbers) + 1}, but there are {width}")
+        if 0 in numbers and dim < width and 0 in index:
+            raise InputError("`columns` counts from 1, and column 1 is an index column")
+        return numbers
+    found = names.find(list(map(str, columns)))
+    if found is not None:
+        return found
+    known = [name for row in (*names.rows, *names.hints) for name in row if name]
+    if not known:
+        raise InputError("no header names the columns; list their numbers, from 1, in `columns`")
+    name = next((str(each) for each in columns if not names.find([str(each)])), str(columns[0]))
+    if known.count(name) > 1:
+        raise InputError(f"several columns are called {name!r}; list their numbers in `columns`")
+    raise InputError(f"there is no column {name!r}; {suggestion(name, known)}")

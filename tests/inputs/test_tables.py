@@ -1,0 +1,203 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ridgemc
+from input_files import X, read
+from ridgemc.inputs import table
+
+CLEAN = "1.5,-2.25,3\n0.125,5,1000\n7,8.5,-9\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "a,b,c\n" + CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "  "),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", "\n\n") + ",,\n,,\n",
+        "Run 2,,\n,,\nRows,3,\n,,\nu,v,w\n" + CLEAN,
+        "Inputs,,\n,,\n" + CLEAN,
+        "u,v,w\n-,s,kg\n" + CLEAN,
+        "u,v,w\n(m),(m),(m)\n" + CLEAN,
+        "place,,time\nu,v,w\n" + CLEAN,
+        '"length\n(m)",v,w\n' + CLEAN,
+        "Na,K,Cl\n" + CLEAN,
+        "% from MATLAB\n   1.5e+00\t  -2.25e+00\t 3\t\n 0.125\t5\t1e3\t\n7\t8.5\t-9\t\n",
+        "#version 2\n" + CLEAN.replace(",", " ") + "# 1 2 3\n",
+        '"","u","v","w"\n"1",1.5,-2.25,3\n"2",0.125,5,1000\n"3",7,8.5,-9\n',
+        '"";"u";"v";"w"\n"1";1,5;-2,25;3\n"2";0,125;5;1000\n"3";7;8,5;-9\n',
+        '"u" "v" "w"\n"4" 1.5 -2.25 3\n"4.1" 0.125 5 1000\n"a; b" 7 8.5 -9\n',
+        "u\tv\tw\n8\t1.5\t-2.25\t3\n2\t0.125\t5\t1000\n5\t7\t8.5\t-9\n",
+        "Row,u,v,w\n#1,1.5,-2.25,3\n#2,0.125,5,1000\nc.3,7,8.5,-9\n",
+        "#,u,v,w\n1,1.5,-2.25,3\n2,0.125,5,1000\n3,7,8.5,-9\n",
+        CLEAN.replace(",", ";").replace(".", ","),
+        "Inputs of the second run\n\nx 1,x 2,x 3\n" + CLEAN,
+        "sep=,\n# made by hand\n" + CLEAN,
+        '"1,5","-2,25","3"\n"0,125","5","1000"\n"7","8,5","-9"\n',
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, text):
+    (tmp_path / "x.csv").write_bytes(text.encode())
+    np.testing.assert_array_equal(read(tmp_path / "x.csv"), X)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no inputs"),
+        ("a,b,c\n", "no inputs"),
+        ("t,a,b,c\n0,1,2,3\n", "line 2 has 4 values.*index column"),
+        ("id,a,b\n7,1.5,2\n3,3,4\n", "column 1 looks like an index"),
+        ("0,1.5,2\n1,3,4\n2,5,6\n", "column 1 looks like an index"),
+        ('"a" "b"\n"7" 1.5 2\n"3" 3 4\n', "column 1 looks like an index"),
+        ('"7" 1.5 2\n"3" 3 4\n', "column 1 looks like an index"),
+        ("a,b\n7,1.5,2\n3,3,4\n", "one value more than the header"),
+        ("a,b,c\n7,5,2,1\n3,3,4,1\n", "one value more than the header"),
+        ("0,1,2\n5,7,1\n4,4,9\n", "header that pandas"),
+        ("400,415,470\n" + CLEAN, "line 1 looks like a header of numbers"),
+        ("0.0,0.5,1.0\n" + CLEAN, "line 1 looks like a header of numbers"),
+        ("x,x,y\n0,1,0\n" + CLEAN, "line 2 looks like a header.*header = 2"),
+        ("u,v,w\nNA,NA,NA\n" + CLEAN, "line 2, column 1: 'NA'"),
+        ("NA,NA,NA\n" + CLEAN, "line 1, column 1: 'NA'"),
+        ("u,v,w\n−1,−2,−3\n" + CLEAN, "line 2, column 1"),
+        ("u,v,w\nlost,lost,lost\n" + CLEAN, "line 2.*missing values.*header = 2"),
+        ("u,v,w\n,,\n" + CLEAN, "line 2 has only empty cells"),
+        (",,\n" + CLEAN, "line 1 has only empty cells"),
+        (CLEAN + ",,\n" + CLEAN, "line 4 has only empty cells"),
+        (CLEAN + "#1.5,2,3\n", "line 4, column 1"),
+        (CLEAN + "1,2,3,4\n", "line 4 has 4 values"),
+        ("1,5;1.234;3\n", "thousands separator"),
+        (CLEAN + '"1,2,3\n', "line 4 opens a quote"),
+        (",a,b\n0,1.5,2\n1,3,4\n", "index column"),
+        ("0,1,2\n" + CLEAN, "header that pandas"),
+        ("1.5,oops,3\n" + CLEAN, "line 1, column 2: 'oops'"),
+        (CLEAN + "1,,3\n", "line 4, column 2"),
+        (CLEAN + "1,2\n", "line 4 has 2 values"),
+        (CLEAN + "1,nan,3\n", "line 4, column 2"),
+        ("1,234;2;3\n", "decimal comma or a thousands separator"),
+        ("1,5,-2,25,3\n", "decimal comma"),
+        ('"1,234.5",2,3\n', "'1,234.5' is not a finite number"),
+        ("#DIV/0!,2,3\n" + CLEAN, "line 1, column 1: '#DIV/0!'"),
+        ("#N/A,#N/A,#N/A\n" + CLEAN, "line 1, column 1: '#N/A'"),
+        (CLEAN + "#NAME?,2,3\n", "line 4, column 1"),
+        (CLEAN + "####,2,3\n", "line 4, column 1"),
+    ],
+)
+def test_tables_that_could_be_misread_are_refused(tmp_path, text, message):
+    (tmp_path / "x.csv").write_text(text)
+    with pytest.raises(ridgemc.InputError, match=rf"x\.csv: .*{message}"):
+        read(tmp_path / "x.csv")
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("dim", [1, 2, 4])
+def test_what_pandas_writes_is_read_exactly_or_refused(tmp_path, separator, dim):
+    """Whether the dimension is right or one too many, no label is read and no row is lost."""
+    rng, path = np.random.default_rng(dim), tmp_path / "x.csv"
+    names = list("uvwz")[:dim]
+    labels = [None, names, pd.MultiIndex.from_product([["x"], names])]
+    indexes = [None, pd.Index([9, 2, 14, 5, 3], name="id"), pd.Index([9, 2, 14, 5, 3])]
+    samples = [rng.normal(size=(5, dim)), rng.integers(10, 99, (5, dim))]
+    for x, columns, index, has_index in itertools.product(samples, labels, indexes, (True, False)):
+        pd.DataFrame(x, index, columns).to_csv(path, sep=separator, index=has_index)
+        try:
+            np.testing.assert_array_equal(read(path, dim), x, path.read_text())
+        except ridgemc.InputError:
+            assert columns is not names, path.read_text()
+        with pytest.raises(ridgemc.InputError):
+            print(path.read_text(), read(path, dim + 1))
+
+
+@pytest.mark.parametrize("dim", [1, 3])
+@pytest.mark.parametrize("row", [0, 2])
+@pytest.mark.parametrize("mark", ["", "NA", "NaN", "NULL", "#N/A", "?", "-"])
+@pytest.mark.parametrize("index", [True, False])
+def test_a_missing_row_is_never_dropped(tmp_path, dim, row, mark, index):
+    frame = pd.DataFrame(np.full((4, dim), 0.5), columns=list("uvw")[:dim])
+    frame.iloc[row] = np.nan
+    frame.to_csv(tmp_path / "x.csv", na_rep=mark, index=index)
+    with pytest.raises(ridgemc.InputError, match=f"line {row + 2}"):
+        read(tmp_path / "x.csv", dim)
+
+
+@given(st.lists(st.floats(allow_nan=False, min_value=-1e150, max_value=1e150), min_size=2))
+def test_every_bit_is_kept(tmp_path_factory, values):
+    path = tmp_path_factory.getbasetemp() / "bits.csv"
+    pd.Series(values, name="u").to_csv(path, index=False)
+    assert read(path, 1).tobytes() == np.array(values).tobytes()
+
+
+@pytest.mark.parametrize("header", [None, True])
+@pytest.mark.parametrize("names", ["u,v,w", "u v w"])
+@pytest.mark.parametrize("delimiter", [",", " "])
+def test_numpy_names_its_columns_in_a_comment(tmp_path, header, names, delimiter):
+    np.savetxt(tmp_path / "x.txt", X, delimiter=delimiter, header=names)
+    found = read(tmp_path / "x.txt", 2, header=header, columns=["w", "u"])
+    np.testing.assert_array_equal(found, X[:, [2, 0]])
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "expected"),
+    [
+        ("0,1\n5,7\n", {"header": True}, [[5, 7]]),
+        ("0,1\n5,7\n", {"header": False}, [[0, 1], [5, 7]]),
+        ("Title\n0,1\n5.5,7\n", {"header": True}, [[5.5, 7]]),
+        ("u,v\nm,m\n5,7\n", {"header": 2}, [[5, 7]]),
+        ("u,v,kind\n5,7,a. b\n6,8,\n", {"columns": ["V", "u"]}, [[7, 5], [8, 6]]),
+        ("a,5,7\nb,6,8\n", {"columns": [3, 2]}, [[7, 5], [8, 6]]),
+        ("t,400,500\n1,5,7\n", {"columns": ["500", "400"]}, [[7, 5]]),
+        ("id,u\n1,5\n", {"columns": ["id", "u"]}, [[1, 5]]),
+    ],
+)
+def test_the_keys_settle_what_is_ambiguous(tmp_path, text, keys, expected):
+    (tmp_path / "x.csv").write_text(text)
+    np.testing.assert_array_equal(read(tmp_path / "x.csv", 2, **keys), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "message"),
+    [
+        ("age,bmi\n5,7\n", {"columns": ["age", "bmj"]}, "did you mean 'bmi'"),
+        ("u,u,v\n5,7,1\n", {"columns": ["u", "v"]}, "several columns"),
+        ("5,7\n", {"columns": ["u", "v"]}, "no header"),
+        ("5,7\n", {"columns": [1, 3]}, "there are 2"),
+        ("5,7\n", {"columns": [1]}, "dimension 2"),
+        ("5,7\n", {"columns": [0, 1]}, "count from 1"),
+        (",u,v\n0,5,7\n", {"columns": [1, 2]}, "counts from 1"),
+        ("t,400,500\n1,5,7\n", {"columns": [2, 3]}, "header of numbers"),
+        ("5,7\n", {"header": 0}, "true, false or"),
+        ("5,7\n", {"header": True}, "no inputs"),
+    ],
+)
+def test_wrong_keys_are_explained(tmp_path, text, keys, message):
+    (tmp_path / "x.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path / "x.csv", 2, **keys)
+
+
+def test_a_fault_in_a_later_batch_has_its_line(tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "_BATCH_CELLS", 1)
+    (tmp_path / "x.csv").write_text("u,v,w\n\n" + CLEAN * 100)
+    np.testing.assert_array_equal(read(tmp_path / "x.csv"), np.tile(X, (100, 1)))
+    (tmp_path / "x.csv").write_text("u,v,w\n\n" + CLEAN * 100 + "1,2,x\n")
+    with pytest.raises(ridgemc.InputError, match="line 303, column 3"):
+        read(tmp_path / "x.csv")
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+def test_a_wide_table(tmp_path, separator):
+    x = np.random.default_rng(0).normal(size=(3, 600))
+    pd.DataFrame(x).add_prefix("x").to_csv(tmp_path / "x.csv", sep=separator)
+    np.testing.assert_array_equal(read(tmp_path / "x.csv", 600), x)
