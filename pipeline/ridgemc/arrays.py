@@ -26,6 +26,11 @@ def plain_array(data: ArrayLike, name: str) -> Array:
     return np.asarray(array)
 
 
+def is_array(value: object) -> bool:
+    """Whether this is an array or a table, of NumPy or of any library that converts to it."""
+    return hasattr(value, "__array__")
+
+
 def quantised(name: str, evidence: str) -> InputError:
     return InputError(
         f"{name} looks quantised, as {evidence}; supply the values that it stands for, as floats"

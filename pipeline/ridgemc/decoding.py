@@ -21,7 +21,7 @@ def decoded(data: Any) -> NDArray[Any]:
     if isinstance(data, np.ndarray):
         return data
     if isinstance(data, list | tuple):
-        return np.ma.stack(list(map(decoded, data))) if _holds_mask(data) else np.asarray(data)
+        return np.ma.stack(list(map(decoded, data))) if _holds_marks(data) else np.asarray(data)
     library = type(data).__module__.partition(".")[0]
     if library == "zarr":
         return DecodedZarr(data)[...]
@@ -66,10 +66,10 @@ class DecodedZarr:
         return values
 
 
-def _holds_mask(data: Any) -> bool:
+def _holds_marks(data: Any) -> bool:
     if isinstance(data, list | tuple):
-        return any(map(_holds_mask, data))
-    return isinstance(data, np.ma.MaskedArray)
+        return any(map(_holds_marks, data))
+    return isinstance(data, np.ma.MaskedArray) or bool(getattr(data, "attrs", None))
 
 
 def _unpacked(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from ridgemc.errors import InputError
@@ -41,7 +41,7 @@ class Header:
             tuple(tuple(row[column] for column in columns) for row in each)
             for each in (self.rows, self.hints)
         )
-        return Header(rows, hints, is_chosen)
+        return replace(Header.of(rows, hints), is_chosen=is_chosen)
 
     def find(self, names: Sequence[str]) -> list[int] | None:
         """Where these columns are, if one row has each of them exactly once."""

@@ -152,7 +152,7 @@ class FileSpec(InputsSpec):
 
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
         location = self.path if s3.is_url(self.path) else folder.locate(self.path)
-        with reading(location, RuntimeError):
+        with reading(location, RuntimeError, TypeError):
             if not self._is_table and (self.header, self.columns) != (None, None):
                 raise InputError("`header` and `columns` apply only to .csv, .tsv and .txt tables")
             if isinstance(location, str):

@@ -50,12 +50,10 @@ def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns
     width = mode(widths)
 
     names = [each for each in columns or () if isinstance(each, str)]
+    comments = filled[: filled.index(lines[0])]
     if header is None and names:
         header = _line_with(names, lines, rows)
-    if (
-        header is True
-        and _header([], filled[: filled.index(lines[0])], separator, width) != Header()
-    ):
+    elif header is True and _header([], comments, separator, width) != Header():
         header = None  # the header may be that comment, and then the next line is data
     top = _rows_above_data(lines, rows, width, header)
     if top == len(rows):
@@ -78,16 +76,15 @@ def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns
     else:
         chosen = _listed_columns(columns, found, index, width, dim)
     if header is None and not any(len(set(row)) == width for row in found.rows):
-        _refuse_numeric_header(data, chosen, first.number, is_second_row=bool(found.rows))
+        _refuse_numeric_header(data, lines[top:], chosen, is_second_row=bool(found.rows))
 
     # Empty cells between a title and the numbers are spacing; below a header they are a lost row.
     if above and len(above[-1]) != width and not skipped:
         first_line = first.number
     else:
         first_line = max(skipped, lines[top - 1].number if top else 0) + 1
-    return Layout(
-        separator, first_line, width, chosen, found.taken(chosen, is_chosen=bool(columns))
-    )
+    found = found.taken(chosen, is_chosen=bool(columns))
+    return Layout(separator, first_line, width, chosen, found)
 
 
 def _split(filled: list[Line]) -> tuple[str, list[Line], list[_Row]]:
@@ -114,28 +111,28 @@ def _rows_above_data(lines: list[Line], rows: list[_Row], width: int, header: in
         return sum(line.number <= header for line in lines)
     are_data = list(map(is_data, rows))
     wide = next(place for place, row in enumerate(rows) if len(row) >= width)
-    if (
-        header
-        and are_data[wide]
-        and wide
-        and len(rows[wide - 1]) == width - 1
-        and _has_row_names(rows[wide:], SPACES)
-    ):
+    is_below_names = wide and len(rows[wide - 1]) == width - 1
+    if header and are_data[wide] and is_below_names and _has_row_names(rows[wide:], SPACES):
         wide -= 1  # R's shorter header
     if header or not are_data[wide] or _is_pandas_header(rows[wide]):
         are_data[: wide + 1] = [False] * (wide + 1)  # a title may hold numbers too
     top = are_data.index(True) if any(are_data) else len(rows)
-    for line, row in zip(lines[wide + 1 : top], rows[wide + 1 : top], strict=True):
-        if width > 1 and len(set(row[1:] if len(row) > 2 else row) - {""}) == 1 and not _units(row):
-            raise InputError(
-                f"line {line.number}, {line.text!r:.60}, may be a row of missing values; remove "
-                f"it, or if it is part of the header, set header = {lines[top - 1].number}"
-            )
+    if top > wide + 1 and _may_be_missing(rows[top - 1], rows[top - 2], lines[top - 2 : top]):
+        number, text = lines[top - 1]
+        raise InputError(
+            f"line {number}, {text!r:.60}, may be a row of missing values; remove it, or if it is "
+            f"part of the header, set header = {number}"
+        )
     return top
 
 
-def _units(row: _Row) -> bool:
-    return all(cell.startswith(("(", "[")) for cell in row if cell)
+def _may_be_missing(row: _Row, before: _Row, lines: list[Line]) -> bool:
+    """Words below a header are more of it only if they are in brackets, or it needs more names."""
+    if all(cell.startswith(("(", "[")) for cell in row if cell):
+        return False
+    is_complete = all(before[1:]) and len(set(before)) == len(before) >= len(row)
+    is_next = lines[1].number == lines[0].number + 1
+    return (is_complete and is_next) or len(set(row)) < len(row)
 
 
 def _is_pandas_header(row: _Row) -> bool:
@@ -154,13 +151,12 @@ def _has_row_names(data: list[_Row], separator: str) -> bool:
     if not any(map(is_number, labels)):
         return True
     # Before a comma, a whole number may be the first half of 1,5.
-    return _counts_rows(data) if separator == "," else _is_whole(labels)
+    has_points = any("." in cell for row in data for cell in row)
+    return _is_whole(labels) and (separator != "," or has_points)
 
 
-def _counts_rows(data: list[_Row]) -> bool:
-    labels = _labels(data)
-    counts = ([str(start + step) for step in range(len(labels))] for start in (0, 1))
-    return len(labels) > 2 and labels in counts
+def _counts(cells: _Row) -> bool:
+    return any(cells == [str(start + step) for step in range(len(cells))] for start in (0, 1))
 
 
 def _refuse_short_header(data: list[_Row], line: int, width: int) -> None:
@@ -190,7 +186,7 @@ def _header(rows: list[_Row], notes: list[Line], separator: str, width: int) -> 
 
 
 def _refuse_numeric_header(
-    data: list[_Row], chosen: list[int], line: int, *, is_second_row: bool
+    data: list[_Row], lines: list[Line], chosen: list[int], *, is_second_row: bool
 ) -> None:
     """Column numbers, years or the points of a grid stand out from the rows below them."""
     first, *others = ([row[i] for i in sorted(chosen) if i < len(row)] for row in data)
@@ -205,11 +201,14 @@ def _refuse_numeric_header(
             and (is_second_row or len(set(first)) == len(first))
             and not any(map(_is_whole, others))
         )
+        or (len(first) > 1 and _counts(first) and not all(map(_is_whole, others)))
+        or (lines[0].text.endswith('"') and not any('"' in text for _, text in lines[1:]))
         or any(_heads_numbers([row[column] for row in data]) for column in left_out)
     ):
         likeness = "a header of numbers"
     else:
         return
+    line = lines[0].number
     as_header, as_input = ("true", "false") if line == 1 else (line, line - 1)
     raise InputError(
         f"line {line} looks like {likeness}; set header = {as_header}, "
@@ -246,7 +245,8 @@ def _index_columns(names: Header, width: int) -> list[int]:
 def _input_columns(
     index: list[int], data: list[_Row], line: int, width: int, dim: int
 ) -> list[int]:
-    if width - len(index) == dim and (index or dim == 1 or not _counts_rows(data)):
+    counts_rows = dim > 1 and len(data) > 2 and _counts(_labels(data))
+    if width - len(index) == dim and (index or not counts_rows):
         return sorted(set(range(width)) - set(index))
     if width == dim:
         raise InputError(
@@ -254,9 +254,9 @@ def _input_columns(
             f"few for dimension {dim}; if it is an input, list all the columns in `columns`"
         )
     raise InputError(
-        f"line {line} has {width} values, but the measure takes inputs of dimension {dim}; if "
-        "there is an index column or a label, list the inputs in `columns`, and if there is a "
-        "decimal comma, use points"
+        f"line {line} has {width} values, but the measure takes inputs of dimension {dim}; "
+        "`columns` and `header` can leave out an index column, a label or a header of numbers, "
+        "and a decimal comma must become a point"
     )
 
 

@@ -19,8 +19,8 @@ _MISSING = re.compile(
     rf"{_FAILED_CELL}|#+|NA|<NA>|NaT|(?i:n/a|n\.a\.|null|none|<?missing>?|<undefined>|true|false)"
     r"|\?|\.|\\N"
 )
-_NEARLY_A_NUMBER = re.compile(r"[^\w#]*\d[\d\WeEij]*")  # such as −1, (2.5), 5% or 1+2i
-_OPEN_QUOTE = re.compile(r'(^|[,;\t|])"[^"]*$')
+_NEARLY_A_NUMBER = re.compile(r"(?!\.\.\.)[^\w#]*\d[\d\WeEij]*")  # such as −1, (2.5), 5% or 1+2i
+_OPEN_QUOTE = re.compile(r'(^|[,;\t| ])"[^"]*$')
 
 
 class Line(NamedTuple):
@@ -29,14 +29,14 @@ class Line(NamedTuple):
 
 
 def numbered(file: Iterable[str]) -> Iterator[Line]:
-    """The lines that are not blank. A break within a quoted cell does not end a line."""
+    """The lines that hold anything. A break within a quoted cell does not end a line."""
     lines = enumerate(file, 1)
     for number, text in lines:
         while '"' in text and text.count('"') % 2 and _OPEN_QUOTE.search(text) and text[0] != "#":
             if (following := next(lines, None)) is None:
                 raise InputError(f"line {number} opens a quote that is never closed")
             text = f"{text.rstrip()} {following[1]}"
-        if text := text.strip(" \r\n"):
+        if text := text.strip(" \r\n") or text.strip("\r\n"):
             yield Line(number, text)
 
 
@@ -53,8 +53,10 @@ def is_comment(text: str, separator: str, width: int) -> bool:
     first, *others = text.split(None if separator == SPACES else separator)
     if re.fullmatch(_FAILED_CELL, first.strip()):
         return False
-    if text[1:2].isspace() or not others or len(others) + 1 < width:
+    if text[1:2].isspace() or len(others) + 1 < width:
         return True
+    if not others:
+        return not is_number(text[1:])
     if separator == SPACES:
         return not (first.strip("#%") and all(map(is_value, others)))
     return not any(map(is_value, others))

@@ -18,6 +18,7 @@ from ridgemc.inputs.lines import (
     is_comment,
     is_empty,
     is_number,
+    is_value,
     numbered,
     trimmed,
 )
@@ -67,7 +68,8 @@ def _data_lines(lines: Iterable[Line], layout: Layout) -> Iterator[Line]:
         elif is_comment(text, layout.separator, layout.width):
             continue
         elif is_empty(text) and text != '""':
-            empty = empty or (line if text.strip() or layout.separator == "\t" else None)
+            if not empty and (text.strip() or text == layout.separator * (layout.width - 1)):
+                empty = line
         elif empty:
             raise InputError(
                 f"line {empty.number} has only empty cells, as an input that is missing does; "
@@ -135,7 +137,7 @@ def _numbers(lines: list[Line], layout: Layout, marks: _DecimalMarks) -> Array:
     if not cell and layout.separator != SPACES and line.text.count(layout.separator) < column:
         raise _uneven(line, len(trimmed(rows[row])), layout)
     cause = f"{cell!r} is not a finite number" if cell else "the value is missing"
-    may_be_header = line.number == layout.first_line and not is_number(cell)
+    may_be_header = line.number == layout.first_line and cell and not is_value(cell)
     fix = f", or if the line is a header, set header = {line.number}" if may_be_header else ""
     raise InputError(
         f"line {line.number}, column {layout.columns[column] + 1}: {cause}; correct it{fix}"
