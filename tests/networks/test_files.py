@@ -95,6 +95,7 @@ def saved(request, tmp_path):
         (FLAT | {"a_scale": np.ones(1)}, {}),
         (FLAT | {"scale_v": np.ones(1)}, {}),
         (FLAT | {"scale": np.ones(1)}, {}),
+        (FLAT | {"a": np.eye(2, dtype=int), "row_scales": np.ones(2)}, {}),
         (FLAT | {"v_mask": np.eye(2)}, {}),
         (BLOCK | {"up.weight_scale_inv": np.ones(1)}, NAMES),
         (BLOCK | {"down.SCB": np.ones(2)}, NAMES),
@@ -140,11 +141,15 @@ def test_the_bias_is_found(saved, arrays, keys, bias, is_inferred):
 @pytest.mark.parametrize(
     ("arrays", "keys"),
     [
-        *((FLAT | {key: BIAS}, {}) for key in ("b", "b2", "Bias", "intercept_", "output_bias")),
+        *(
+            (FLAT | {key: BIAS}, {})
+            for key in ("b", "b2", "c2", "Bias", "intercept_", "output_bias")
+        ),
         (FLAT | {"bias": BIAS, "offset": BIAS}, {}),
         (BLOCK | {"down.bias": BIAS, "bias": BIAS}, NAMES),
         (BLOCK | {"down_bias": BIAS}, NAMES),
         (MODEL | {"intercept": np.ones(1)}, FOURIER),
+        (KERNELS | {"output_bias": np.ones(2)}, {"kind": "convolution"}),
         (KERNELS | {"bias": np.ones(1)}, {"kind": "convolution"}),
     ],
 )

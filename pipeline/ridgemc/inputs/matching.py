@@ -32,7 +32,7 @@ class ColumnMatcher:
         """The fitting points, with their columns in the order of the measured inputs."""
         if not isinstance(points, Given):
             return points
-        if isinstance(inputs, Given) and inputs.dim > 1:
+        if isinstance(inputs, Given):
             with located(points.source):
                 order = points.header.order_for(inputs.header)
             points = points.reordered(order) if order else points

@@ -44,10 +44,13 @@ class ConvolutionSpec(MeasureSpec):
         if self.path is None:
             return Convolution(self._bump(self.kernel_width), self._bump(self.output_width))
         with checkpoints.opened(folder.read(self.path)) as file:
-            kernels = file.weights("kernel"), file.weights("output_kernel")
-            for key in checkpoints.stray_biases(file.shapes, kernels[1].size):
-                raise InputError(f"{key!r} looks like a bias, which a convolution cannot have")
-            return Convolution(*kernels)
+            kernels = {key: file.weights(key) for key in ("kernel", "output_kernel")}
+            others = {key: shape for key, shape in file.shapes.items() if key not in kernels}
+            for key in checkpoints.stray_biases(others, kernels["kernel"].size):
+                raise InputError(
+                    f"{key!r} looks like a bias, which a convolution cannot have; remove it"
+                )
+            return Convolution(**kernels)
 
     def _bump(self, width: float) -> Array:
         """The von Mises density of unit integral, which is nearly a Gaussian of this width."""

@@ -23,9 +23,10 @@ _WEIGHT_ENDING = re.compile(r"(weight|kernel)(_orig|_v)?$")
 _SCALE_WORD = re.compile(
     r"scal(e|ing)|absmax|quant|codebook|mask|(?<![a-z])(q?zeros?|zp|scb|step|offset|g)(?![a-z])"
 )
+_ANY_SCALE = re.compile(r"(?<!length_)(?<!length)scale|zero_?point|quant")
 _LONE_SCALE = re.compile(r"(q|quant_?|weights?_)?(scales?(_factor)?|zero_?points?)|add_offset")
 _BIAS_WORD = re.compile(
-    r"bias|intercept|offset|^y_.*mean|(?<![a-z])(b|bo|bout|rho|const|constant|shift)(?![a-z])"
+    r"bias|intercept|offset|^y_.*mean|(?<![a-z])(b|c|bo|bout|beta_?0|rho|const|constant|shift)(?![a-z])"
 )
 
 
@@ -47,10 +48,12 @@ class Checkpoint:
 
     def values(self, key: str) -> Array:
         require_arrays([key], self.shapes)
+        array = self.load(key)
         for other in self.shapes:
-            if _modifies(other.lower(), key.lower()):
-                raise quantised(repr(key), f"its scale or mask {other!r} lies beside it")
-        return self.load(key)
+            scales_integers = array.dtype.kind in "iu" and _ANY_SCALE.search(other.lower())
+            if other != key and (scales_integers or _modifies(other.lower(), key.lower())):
+                raise quantised(repr(key), f"the scale or mask {other!r} lies beside it")
+        return array
 
     def weights(self, key: str) -> Array:
         return weight_array(self.values(key), repr(key), allow_complex=True)
@@ -121,11 +124,9 @@ def stray_biases(shapes: Shapes, outputs: int) -> list[str]:
 
 def _modifies(other: str, key: str) -> bool:
     """Whether `other` is named like a scale of `key`, as a_scale or up.scales (of up.weight)."""
-    if other == key:
-        return False
     if _LONE_SCALE.fullmatch(other) and "." not in key:
         return True
     layer = _WEIGHT_ENDING.sub("", key).rstrip("._/")
     stem = re.escape(layer or key)
-    rest = re.fullmatch(rf"{stem}[._/-](.+)|(.+)_{stem}", other)
+    rest = re.fullmatch(rf"{stem}(?:[._/-]|(?=scale))(.+)|(.+)_{stem}", other)
     return rest is not None and bool(_SCALE_WORD.search(rest[1] or rest[2]))
