@@ -4,6 +4,7 @@
 """
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,11 +77,10 @@ def extracted(block):
     for texts, most in zip(sentences(), (block.tokens, None), strict=True):
         seen.clear()
         for text in texts:
-            try:
+            with suppress(Enough):
                 model(**tokenizer(text, return_tensors="pt"))
-            except Enough:
-                if most and len(seen) >= most:
-                    break
+            if most and len(seen) >= most:
+                break
         samples.append(np.array(seen[:most], float))
     a, v = (layer.weight.double().numpy() for layer in (up, down))
     a, v = (a, v.T) if isinstance(up, torch.nn.Linear) else (a.T, v)

@@ -1,16 +1,11 @@
 """Each sampler's and method's error at equal width: `python benchmarks/equal_width.py [PART]`."""
 
 import argparse
-import shutil
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file
-from scipy.special import ndtr
 
 import ridgemc
 from timing import best_seconds, print_header, print_row
@@ -92,36 +87,7 @@ def time_to_error(target=2e-3):
         print_row(f"{sampler}, {method}", width, f"{seconds / trials:.2g}")
 
 
-def minilm():
-    """Relative L² error on held-out tokens. It downloads the model."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(shutil.copytree(ROOT / "examples" / "minilm", name, dirs_exist_ok=True))
-        subprocess.run([sys.executable, "prepare.py"], cwd=folder, check=True, capture_output=True)
-        table = ridgemc.Workflow.load(folder / "minilm.toml").resolved()
-        keys = {"widths": [384, 768], "trials": 4, "sweep": {"method": ["sample", "greedy"]}}
-        results = ridgemc.run(ridgemc.Workflow(folder, **table | keys))
-        tensors, x = load_file(folder / "block.safetensors"), np.load(folder / "held_out.npy")
-    relative = results.l2_error.mean("trial") / results.reference_l2
-    a, c, v, bias = (
-        tensors[table["measure"][key]].astype(float) for key in ("a", "c", "v", "bias")
-    )
-    features = (u := x @ a.T + c) * ndtr(u)
-    smallest_first = np.argsort(np.linalg.norm(a, axis=1) * np.linalg.norm(v, axis=0))
-
-    print_header("problem", "baseline", "ridgemc", "ratio")
-    for width in (384, 768):
-        dropped = smallest_first[:-width]
-        pruned = np.linalg.norm(features[:, dropped] @ v[:, dropped].T) / np.linalg.norm(
-            features @ v.T + bias
-        )
-        iid, greedy = (
-            relative.sel({"width": width, "method": m}).item() for m in ("sample", "greedy")
-        )
-        compare(f"MiniLM, N = {width}", "iid", iid, "greedy", greedy)
-        compare(f"MiniLM, N = {width}", "magnitude pruning", pruned, "greedy", greedy)
-
-
-PARTS = {part.__name__: part for part in (experiments, time_to_error, minilm)}
+PARTS = {part.__name__: part for part in (experiments, time_to_error)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

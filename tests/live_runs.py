@@ -47,8 +47,10 @@ def watched(scale):
                 time.sleep(float((HERE / "pause").read_text()))
         return values
 
-    base = ridgemc.BaseLaw(uniforms=2, transform=lambda u: (u, 0))
-    return ridgemc.Density(base, gamma, reference=lambda x: x[:, 0], estimate_draws=1024)
+    base = ridgemc.BaseLaw(uniforms=2, transform=lambda u: (u * [1, 0], 0))
+    return ridgemc.Density(
+        base, gamma, reference=lambda x: scale * 5 / 6 * x[:, 0].clip(0), estimate_draws=1024
+    )
 """
 _WORKFLOW = """
 seed = 5

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ridgemc.errors import InputError
 
+_QUOTED = re.compile(r"""["']([\w./ -]{1,200}\.\w+)["']""")
 _STORE_MARK = "records/root.json"
 _ZARR_MARKS = (_STORE_MARK, "zarr.json", ".zarray", ".zgroup")
 
@@ -29,18 +31,24 @@ def check_store(path: Path) -> None:
         raise InputError(f"cannot write {path}: it is inside the store {store}")
 
 
-def files_read(store: object, attributes: Mapping[Any, Any]) -> list[Path]:
+def files_read(attributes: Mapping[Any, Any], store: object, *others: Path) -> list[Path]:
     """Where the files that a stored study read may be now. They often move along with the store."""
-    folders = [json.loads(attributes["layout"])["folder"], Path(str(store)).parent, Path.cwd()]
-    names = json.loads(attributes["file_digests"])
-    return [Path(folder, Path(name).expanduser()) for folder in folders for name in names]
+    folders = [json.loads(attributes["layout"])["folder"], Path(str(store)).parent, Path(), *others]
+    names = [*json.loads(attributes["file_digests"]), *_QUOTED.findall(attributes["workflow"])]
+    files = [Path(folder, Path(name).expanduser()) for folder in folders for name in names]
+    # What a user's code opens is not on record, but its name is usually in the code.
+    for source in {file for file in files if file.suffix == ".py" and file.is_file()}:
+        names = _QUOTED.findall(source.read_text(errors="replace"))
+        files += [Path(folder, name) for folder in (source.parent, *folders) for name in names]
+    return [file for file in files if file.is_file()]
 
 
 def _objection(path: Path, suffixes: Collection[str], taken: Mapping[Path, str]) -> str | None:
     if path.is_dir():
         return "it is a folder"
     if path.suffix.lower() not in suffixes:
-        return f"its name must end in {' or '.join(suffixes)}"
+        *others, last = suffixes
+        return f"its name must end in {', '.join(others)}{' or ' * bool(others)}{last}"
     if not path.parent.is_dir():
         return f"the folder {path.parent} does not exist"
     for other, cause in taken.items():

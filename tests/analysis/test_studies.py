@@ -139,7 +139,7 @@ def test_plot_compares_stores(command, folder, options, drawn):
         ("report a.zarr --quantile 0.9", "add --target"),
         ("report a.zarr --target -1", "positive"),
         ("report a.zarr --target 1 --metric sup_searched", "a.zarr: the results hold no metric"),
-        ("report a.zarr --csv absent/out.csv", "no folder absent"),
+        ("report a.zarr --csv absent/out.csv", "the folder absent does not exist"),
         ("report a.zarr --html a.zarr", "is a folder"),
         ("report a.zarr --case inputs_radius", "KEY=VALUE"),
         ("report a.zarr --case radius=1", "did you mean 'inputs_radius'"),

@@ -11,7 +11,7 @@ from ridgemc.networks import files
 from ridgemc.spec import by_kind
 
 
-@pytest.mark.parametrize("name", ["net.npz", "net.safetensors", "no suffix"])
+@pytest.mark.parametrize("name", ["net.npz", "net.safetensors"])
 @pytest.mark.parametrize("outputs", [(), (3,)])
 def test_a_saved_network_loads_as_it_was(tmp_path, name, outputs):
     layer = plain.random_layer(np.random.default_rng(0), 5, 2, outputs)

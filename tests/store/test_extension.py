@@ -139,5 +139,5 @@ def test_another_function_from_python_is_refused(tmp_path):
         return run(tmp_path / "store", measure=measure, sweep={})
 
     with_gamma(lambda a, c: a[:, 0])
-    with pytest.raises(ridgemc.InputError, match="other draws"):
+    with pytest.raises(ridgemc.InputError, match=r"measure\.gamma has changed"):
         with_gamma(lambda a, c: a[:, 1])

@@ -44,7 +44,8 @@ def test_fitted_exports_have_their_stored_errors(name, method, tmp_path):
 def test_refit_is_least_squares_on_the_fitting_points(tmp_path):
     x, points = np.split(np.random.default_rng(0).normal(size=(3000, 2)), [10])
     keys = {"trials": 1, "widths": [6], "measure": {"kind": "gaussian", "dim": 2}}
-    workflow = ridgemc.Workflow(activation="cos", method="refit", inputs=x, fit=points, **keys)
+    keys["fit"] = {"values": points, "ridge": 0}
+    workflow = ridgemc.Workflow(activation="cos", method="refit", inputs=x, **keys)
     ridgemc.run(workflow, tmp_path / "s")
     network = ridgemc.export(tmp_path / "s", 6, workflow=workflow)
     targets = np.exp(-(points**2).sum(axis=1) / 2)

@@ -149,9 +149,9 @@ def test_a_slow_first_call_is_not_taken_for_the_cost_of_a_reference():
 
     def reference(x):
         time.sleep(pauses.pop() if pauses and len(x) == 16 else 0)
-        return x[:, 0]
+        return x[:, 0] / 2
 
-    measure = ridgemc.Density(ridgemc.Gaussian(2), lambda a, c: 1 + c, reference=reference)
+    measure = ridgemc.Density(ridgemc.Gaussian(2), lambda a, c: a[:, 0], reference=reference)
     [case] = Study(study(measure, count=100, widths=[8]), None, Records(None)).cases
     assert not pauses
     assert case.facts.reference_seconds < 1.0 / 16

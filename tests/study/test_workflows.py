@@ -1,6 +1,7 @@
 """Workflow files as people type them, and what is wrong with them, found before any work."""
 
 import resource
+import sys
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import plain
 import ridgemc
 import zoo
+from live_runs import finish
 from ridgemc.store.records import Records
 from ridgemc.study import planning
 from ridgemc.study.study import Study
@@ -193,3 +195,40 @@ def test_default_workers_fit_the_memory_and_the_cards(monkeypatch, gibibytes, ca
     keys = {"method": "refit", "widths": [8192], "device": "cuda" if cards else "cpu"}
     study = Study(zoo.workflow("gaussian", **keys), None, Records(None))
     assert planning.suited_workers(study) == workers
+
+
+MANY_CASES = """
+import resource, sys, ridgemc
+keys = dict(measure=dict(kind="gaussian", dim=10_000), inputs=dict(kind="box", count=100))
+sweep = {"seed": range(int(sys.argv[1]))}
+workflow = ridgemc.Workflow(trials=1, widths=[4], activation="relu", sweep=sweep, **keys)
+results = ridgemc.run(workflow)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10, results.l2_error.values[-1].item())
+"""
+
+
+def test_the_drivers_memory_does_not_grow_with_the_cases():
+    few, many = (
+        finish(sys.executable, "-c", MANY_CASES, count).stdout.split() for count in (12, 36)
+    )
+    assert int(many[0]) - int(few[0]) < 24 * 16 / 3  # each case holds 16 MiB
+    alone = {
+        "measure": {"kind": "gaussian", "dim": 10_000},
+        "inputs": {"kind": "box", "count": 100},
+    }
+    assert ridgemc.run(zoo.workflow("gaussian", seed=35, widths=[4], **alone)).l2_error[0] == float(
+        many[1]
+    )
+
+
+def test_a_file_that_changes_before_its_case_is_due_stops_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("ridgemc.study.study._KEPT_BYTES", -(2**40))
+    for name in "ab":
+        ridgemc.Network([[1.0]], [0], [1], "relu").save(tmp_path / f"{name}.npz")
+    keys = {"measure": {"kind": "atoms"}, "inputs": zoo.BOX, "activation": "relu", "widths": [4]}
+    workflow = ridgemc.Workflow(
+        tmp_path, trials=1, sweep={"measure.path": ["a.npz", "b.npz"]}, **keys
+    )
+    other = ridgemc.Network([[2.0]], [0], [1], "relu")
+    with pytest.raises(ridgemc.RunError, match=r"since the run began, .* a\.npz have changed"):
+        ridgemc.run(workflow, progress=lambda share: other.save(tmp_path / "a.npz"))

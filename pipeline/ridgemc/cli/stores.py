@@ -47,4 +47,4 @@ def open_stores(paths: list[str], cases: list[str] | None) -> "dict[str, xr.Data
 
 
 def files_read(studies: "dict[str, xr.Dataset]") -> list[Path]:
-    return [file for name, each in studies.items() for file in outputs.files_read(name, each.attrs)]
+    return [file for name, each in studies.items() for file in outputs.files_read(each.attrs, name)]

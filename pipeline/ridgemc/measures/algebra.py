@@ -1,6 +1,7 @@
 """Linear combinations of measures, and the split into non-negative parts."""
 
 import cmath
+from collections.abc import Iterator
 from numbers import Complex
 from typing import Annotated
 
@@ -37,6 +38,9 @@ class SumSpec(MeasureSpec):
             with located(f"terms.{number}"):
                 terms.append((complex(term.real, term.imag), term.measure.build(folder)))
         return combine(terms)
+
+    def nested(self) -> Iterator[MeasureSpec]:
+        yield from (self, *(each for term in self.terms for each in term.measure.nested()))
 
 
 def combine(terms: Terms) -> Measure:

@@ -175,10 +175,14 @@ class MeasureSpec(Spec, ABC):
     @abstractmethod
     def build(self, folder: Folder) -> Measure: ...
 
+    def nested(self) -> Iterator[MeasureSpec]:
+        """This table, and those of the measures that it is made of."""
+        yield self
+
     @property
     def runs_python(self) -> bool:
-        """Whether it, or a measure inside it, is more than the workflow and its files say."""
-        return any(f'"kind":"{kind}"' in self.model_dump_json() for kind in ("object", "python"))
+        """Whether the measure is more than the workflow and its files say."""
+        return any(each.kind in ("object", "python") for each in self.nested())
 
 
 class ObjectSpec(MeasureSpec):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgemc import usercode
-from ridgemc.arrays import Array, finite_array
+from ridgemc.arrays import Array, finite_array, plain_array
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.measures.base import Measure, Reference
 from ridgemc.measures.weighted import Weighted
@@ -130,7 +130,7 @@ class Density(Weighted):
             drawn = usercode.call("the base law", base.transform, source.uniforms(base.uniforms))
             if not (isinstance(drawn, tuple | list) and len(drawn) == 2):
                 raise InputError("the base law must return a pair (a, c)")
-            a, c = np.asarray(drawn[0]), np.asarray(drawn[1])
+            a, c = drawn
         with located("the base law"):
             a, c = finite_array(a, "a").astype(float, copy=False), finite_array(c, "c")
             c = np.full(source.count, c) if c.ndim == 0 else c
@@ -155,7 +155,7 @@ def _returned(
     name: str, function: Callable[[Array], ArrayLike], x: Array, shape: tuple[int, ...]
 ) -> Array:
     """A user's function of the inputs, whose axis of outputs may be left out if there is one."""
-    values = np.asarray(usercode.call(name, function, x.copy()))
+    values = plain_array(usercode.call(name, function, x.copy()), name)
     allowed = [(len(x), *shape)] + [(len(x), *shape[1:])] * (shape[0] == 1)
     if values.shape not in allowed:
         raise RunError(f"{name} returned shape {values.shape}, where {allowed[-1]} is needed")

@@ -27,6 +27,9 @@ class HingeSpec(MeasureSpec):
         with located("of"):
             return Hinge(self.of.build(folder))
 
+    def nested(self) -> Iterator[MeasureSpec]:
+        yield from (self, *self.of.nested())
+
 
 class Hinge(Measure):
     def __init__(self, of: Measure) -> None:

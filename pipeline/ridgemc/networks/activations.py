@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ridgemc import usercode
-from ridgemc.arrays import Array
+from ridgemc.arrays import Array, plain_array
 from ridgemc.errors import InputError, RunError, suggestion
 
 # (functions, u) -> the real part of β(u), and for complex β the imaginary part too.
@@ -100,7 +100,7 @@ class Activation:
 def _floats(role: str, function: Callable[[Array], Array], u: Array) -> Array:
     """A function's values at u, which it may have given as integers, booleans or objects."""
     with np.errstate(all="ignore"):  # what is not finite is refused once it is summed
-        values = np.asarray(usercode.call(role, function, u))
+        values = plain_array(usercode.call(role, function, u), role)
     if values.shape != u.shape:
         raise RunError(
             f"{role} must keep its argument's shape {u.shape}, but returned {values.shape}"

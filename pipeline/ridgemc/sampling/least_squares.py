@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgemc.arrays import Array, real_columns
-from ridgemc.sampling.cholesky import TILE
+from ridgemc.sampling.triangular import TILE
 
 # Relative to a neuron's squared norm. A smaller ridge would drown in the Gram matrix's rounding.
 LEAST_RIDGE = 1e-12

@@ -6,23 +6,22 @@ came with. So a large λ leads to those weights (α = 1) or to none (α = 0), wh
 
 from __future__ import annotations
 
+import copy
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
 
 from ridgemc.arrays import Array
-from ridgemc.sampling.cholesky import Cholesky, padded, tiles
 from ridgemc.sampling.least_squares import (
-    LEAST_RIDGE,
     NormalEquations,
     Points,
     penalties,
     squared_lengths,
     with_zeros,
 )
+from ridgemc.sampling.triangular import backward, cholesky, forward, padded, tiles, with_rows
 
 
 class Fit(NamedTuple):
@@ -59,15 +58,13 @@ class Regression:
         if intercept:
             self._gram = self._gram - np.outer(sums, self._feature_means)
         self._cross = equations.cross - np.outer(sums, self._target_means)
+        self._qr: tuple[Array, Array] | None = None  # R and Q*Y, in place of these two
 
     def fits(self, ridge: float, most_alpha: Mapping[int, float]) -> Iterator[tuple[int, Fit]]:
         """For each width, with the α up to its limit that validates best."""
         size = padded(max(most_alpha))
-        factor, lambdas = self._factor(ridge, size)
-        features = factor.forward(self._centred(self.validation.features[:size]).conj())
-        # A fit is linear in α, so the targets' part and the own weights' are solved side by side.
-        right = np.hstack([self._cross[:size], lambdas[:, None] * self._own[:size]])
-        solved = factor.forward(right)
+        lower, solved = self._factorised(ridge, size)
+        features = forward(lower, self._centred(self.validation.features[:size]).conj())
         for width, sums in _prefix_sums(features, solved, most_alpha):
             fitted, pulled = np.split(sums[:, :-1], 2, axis=1)
             residuals = self.validation.targets - self._target_means - fitted
@@ -77,47 +74,38 @@ class Regression:
             alpha = _best_multiple(pulled / rest, residuals / rest, most_alpha[width])
             residuals = residuals - alpha * pulled
             plain, toward_own = np.split(solved[:width], 2, axis=1)
-            weights = factor.backward(plain + alpha * toward_own)
+            weights = backward(lower, plain + alpha * toward_own)
+            bias = self._target_means - self._feature_means[:width] @ weights
             variance = squared_lengths(weights - alpha * self._own[:width]).sum()
             variance /= leverages.mean() * self.points or 1
             errors = squared_lengths(residuals / rest), squared_lengths(residuals).mean()
-            yield width, Fit(weights, self.bias(weights), ridge, *errors, variance)
+            yield width, Fit(weights, bias, ridge, *errors, variance)
 
-    def bias(self, weights: Array) -> Array:
-        return np.asarray(self._target_means - self._feature_means[: len(weights)] @ weights)
+    def by_qr(self, size: int, blocks: Iterable[Points]) -> Regression:
+        """The same for the first neurons, from a second pass that does not square the features."""
+        upper = np.zeros((size, size), self._gram.dtype)
+        right = np.zeros_like(self._cross[:size])
+        for features, targets, _ in blocks:
+            rows = self._centred(with_zeros(features[:size], size)).T
+            upper, right = with_rows(upper, right, rows, targets - self._target_means)
+        precise = copy.copy(self)
+        precise._qr = upper, right
+        return precise
 
-    def whitened(self, width: int, blocks: Iterable[Points]) -> tuple[Regression, Cholesky]:
-        """The same problem for the weights L* v, from a second pass over all points; and L.
-
-        Features times L*⁻¹ are nearly orthonormal, so their Gram matrix keeps the digits that the
-        first one lost. This is the shifted Cholesky QR factorisation.
-        """
-        size = padded(width)
-        factor, _ = self._factor(LEAST_RIDGE, size)
-
-        def whiten(points: Points) -> Points:
-            centred = self._centred(with_zeros(points.features[:size], size))
-            features = factor.forward(centred.conj()).conj()
-            return Points(features, points.targets - self._target_means, points.repeats)
-
-        equations = reduce(add, (NormalEquations.of(whiten(block)) for block in blocks))
-        no_own = np.zeros_like(equations.cross)
-        return _Whitened(equations, whiten(self.validation), no_own, 1, self._intercept), factor
-
-    def _factor(self, ridge: float, size: int) -> tuple[Cholesky, Array]:
-        lambdas = penalties(ridge, self._energies[:size], self.energy)
-        return Cholesky(self._gram, lambdas), lambdas
+    def _factorised(self, ridge: float, size: int) -> tuple[Array, Array]:
+        """L with L L* = Φ*Φ + λ, and L⁻¹ (Φ*Y, λ · own): a fit is linear in α, so both at once."""
+        own = self._own[:size]
+        if self._qr is None:
+            lambdas = penalties(ridge, self._energies[:size], self.energy)
+            lower = cholesky(self._gram, lambdas)
+            return lower, forward(lower, np.hstack([self._cross[:size], lambdas[:, None] * own]))
+        (upper, right), root = self._qr, math.sqrt(ridge) * math.sqrt(self.energy)
+        sides = np.hstack([right, 0 * own]), root * np.eye(size), np.hstack([0 * right, root * own])
+        upper, solved = with_rows(upper, *sides, is_diagonal=True)
+        return upper.conj().T, solved
 
     def _centred(self, features: Array) -> Array:
         return np.asarray(features - self._feature_means[: len(features), None])
-
-
-class _Whitened(Regression):
-    """Its ridge ρ is a share of the least λ: for G + λ = L L*, G + ρλ becomes (1 − ρ) G' + ρ."""
-
-    def _factor(self, ridge: float, size: int) -> tuple[Cholesky, Array]:
-        lambdas = np.full(size, ridge)
-        return Cholesky(self._gram * (1 - ridge), lambdas), lambdas
 
 
 def _prefix_sums(left: Array, right: Array, widths: Collection[int]) -> Iterator[tuple[int, Array]]:
@@ -143,4 +131,4 @@ def _prefix_sums(left: Array, right: Array, widths: Collection[int]) -> Iterator
 def _best_multiple(direction: Array, goal: Array, most: float) -> float:
     """The α from 0 to `most` for which α · direction is nearest to `goal`."""
     along, square = np.vdot(direction, goal).real, np.vdot(direction, direction).real
-    return float(0 if along <= 0 else most if along >= most * square else along / square)
+    return float(most if along >= most * square else max(along, 0) / square)

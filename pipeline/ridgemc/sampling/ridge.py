@@ -1,20 +1,20 @@
 """Choose each width's ridge by validation, down to ridges that a Gram matrix cannot resolve."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from itertools import groupby
 
 import numpy as np
 
 from ridgemc.sampling.least_squares import LEAST_RIDGE, Points, squared_lengths
 from ridgemc.sampling.regression import Fit, Regression
+from ridgemc.sampling.triangular import padded
 
 _RIDGES = [*(LEAST_RIDGE * 10.0 ** np.arange(15)), 1e8]  # the last leaves the own weights
-_REFINED_RIDGES = list(10.0 ** np.arange(-14, 0))  # as shares of the least ridge
+_QR_RIDGES = list(10.0 ** np.arange(-30, -12, 2))
 
 
-def validated(
-    regression: Regression, most_alpha: Mapping[int, float], ridges: Sequence[float] = _RIDGES
-) -> dict[int, Fit]:
+def validated(regression: Regression, most_alpha: Mapping[int, float]) -> dict[int, Fit]:
     """For each width, the fit with the largest ridge that validates as well as the best.
 
     The largest, because a small ridge goes wrong on rare inputs, which validation may not hold.
@@ -22,7 +22,7 @@ def validated(
     best: dict[int, Fit] = {}
     chosen: dict[int, Fit] = {}
     next_ridge = dict.fromkeys(most_alpha, 0.0)
-    for ridge in ridges:
+    for ridge in _RIDGES:
         due = {width: most for width, most in most_alpha.items() if next_ridge[width] <= ridge}
         for width, fit in regression.fits(ridge, due) if due else ():
             if fit.score <= best.setdefault(width, fit).score:
@@ -34,23 +34,26 @@ def validated(
                 next_ridge[width] = math.inf
             elif fit.variance:  # skip to Hoerl and Kennard's estimate, which errs on the small side
                 estimate = fit.residual / fit.variance / regression.energy
-                next_ridge[width] = min(estimate / 10, ridges[-1])
+                next_ridge[width] = min(estimate / 10, _RIDGES[-1])
     return chosen
 
 
 def refined(
-    regression: Regression, fits: Mapping[int, Fit], blocks: Iterable[Points]
+    regression: Regression, fits: Mapping[int, Fit], blocks: Callable[[], Iterable[Points]]
 ) -> dict[int, Fit]:
-    """Better fits for the widths that rounding holds up. Only for those are the blocks read."""
-    widths = [width for width, fit in fits.items() if _is_held_up(regression, fit)]
-    if not widths:
-        return {}
-    whitened, factor = regression.whitened(max(widths), blocks)
+    """New fits, by QR, for the widths that rounding holds up.
+
+    So near exact targets a ridge has no noise to hold back, and the least that validates well wins.
+    """
     better = {}
-    for width, fit in validated(whitened, dict.fromkeys(widths, 0), _REFINED_RIDGES).items():
-        if fit.score < fits[width].score:
-            weights = factor.backward(fit.weights)
-            better[width] = fit._replace(weights=weights, bias=fit.bias + regression.bias(weights))
+    held_up = sorted(width for width, fit in fits.items() if _is_held_up(regression, fit))
+    for size, group in groupby(held_up, padded):
+        precise, widths = regression.by_qr(size, blocks()), dict.fromkeys(group, 0)
+        paths = [dict(precise.fits(ridge, widths)) for ridge in _QR_RIDGES]
+        for width in widths:
+            path = [*(each[width] for each in paths), fits[width]]
+            least = min(fit.score for fit in path)
+            better[width] = next(fit for fit in path if not fit.score > 9 * least)
     return better
 
 
@@ -65,4 +68,4 @@ def _is_held_up(regression: Regression, fit: Fit) -> bool:
     size = squared_lengths(regression.validation.targets).mean()
     penalty = LEAST_RIDGE * regression.energy * squared_lengths(fit.weights).sum()
     is_near = fit.residual < max(1e4 * penalty / regression.points, LEAST_RIDGE * size)
-    return is_near and fit.ridge <= 10 * LEAST_RIDGE and fit.score > 1e-29 * size
+    return is_near and fit.score > 1e-31 * size

@@ -13,6 +13,7 @@ from ridgemc.errors import InputError, located
 from ridgemc.folder import Folder
 from ridgemc.inputs import InputSet, InputsSpec
 from ridgemc.inputs.generated import BoxSpec
+from ridgemc.inputs.matching import ColumnMatcher
 from ridgemc.measures import Measure
 from ridgemc.measures.discrete import Discrete
 from ridgemc.measures.estimates import check_reference
@@ -36,6 +37,7 @@ class Builder:
     def __init__(self, folder: Folder, largest_width: int) -> None:
         self.folder = folder
         self._largest_width = largest_width
+        self._columns = ColumnMatcher(folder)
         self._built: dict[Hashable, Any] = {}
         self._of_last_case: dict[Hashable, Any] = {}
         self._checked: dict[Hashable, Any] = {}
@@ -52,8 +54,9 @@ class Builder:
                 measure = self._once(("nets", _measure_key(case)), measure.for_nets)
         with located("inputs"):
             inputs = self._inputs(case, Purpose.INPUTS, measure)
+            self._columns.admit(inputs)
         with located("fit"):
-            fitting = self._fitting(case, measure)
+            fitting = self._fitting(case, measure, inputs)
         if basis is None:
             key = "basis", _measure_key(case), _inputs_key(case, Purpose.INPUTS, measure)
             basis = self._once(key, lambda: _basis(measure, inputs))
@@ -143,10 +146,11 @@ class Builder:
         key = _inputs_key(case, purpose, measure)
         return self._once(key, lambda: spec.build(measure.inputs, stream, self.folder))
 
-    def _fitting(self, case: Case, measure: Measure) -> Fitting | None:
+    def _fitting(self, case: Case, measure: Measure, inputs: InputSet) -> Fitting | None:
         if case.fit is None:
             return None
-        points = self._inputs(case, Purpose.FIT_POINTS, measure)  # on record even if not used
+        # Read even where no fit needs them, so that their file is checked and on record.
+        points = self._columns.matched(self._inputs(case, Purpose.FIT_POINTS, measure), inputs)
         per_point = points.dim + measure.outputs.dim
         if points.count * per_point > _MAX_FIT_VALUES:
             raise InputError(f"lower the number of points to {_MAX_FIT_VALUES // per_point:,}")

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import (
     Field,
     PlainSerializer,
@@ -15,6 +14,7 @@ from pydantic import (
 )
 
 from ridgemc import inputs
+from ridgemc.arrays import is_array
 from ridgemc.inputs import InputsSpec
 from ridgemc.inputs.generated import BoxSpec
 from ridgemc.inputs.given import ArraySpec
@@ -51,7 +51,7 @@ _FitArraySpec = _with_fit_keys(ArraySpec)
 
 
 def _as_inputs(value: Any) -> InputsSpec:
-    if isinstance(value, np.ndarray):
+    if is_array(value):
         return ArraySpec(kind="array", values=value)
     return by_kind(inputs.KINDS, value)
 
@@ -61,7 +61,7 @@ def _as_fit(value: Any, info: ValidationInfo) -> Any:
     measured = info.data.get("inputs")
     if measured is None or (value is None and info.data.get("method") in ("sample", None)):
         return None
-    table = {"values": value} if isinstance(value, np.ndarray) else value or {}
+    table = {"values": value} if is_array(value) else value or {}
     if not isinstance(table, Mapping):
         raise ValueError(f"must be a table, not {value!r:.60}")
     table = folded_keys(table)

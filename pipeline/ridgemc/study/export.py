@@ -77,14 +77,13 @@ def export(
         }
         point = tuple(named[key] for key in chosen.sweep)
         folder = Folder(chosen.folder, may_run_code=workflow is not None)
-        prepared, problem, _ = prepare(chosen, point, index, Builder(folder, width), records)
+        prepared, problem, _ = prepare(
+            chosen, point, index, Builder(folder, width), records, header.format_version == 1
+        )
         extension.check_contents(header, folder)
         extension.check_draws(results, index, prepared.facts)
-        upgrade.check_current(header, prepared)
-    read = [
-        *map(folder.locate, header.file_digests),
-        *outputs.files_read(store, header.attributes()),
-    ]
+        upgrade.check_current(prepared)
+    read = outputs.files_read(header.attributes(), store, folder.path)
     written = [(output, SUFFIXES), (inputs, [".npz"])]
     outputs.check([(None if path is None else Path(path), kinds) for path, kinds in written], read)
     if inputs and problem.inputs.count * problem.inputs.dim > MAX_HELD_WEIGHTS:
@@ -100,7 +99,7 @@ def export(
         spec = chosen.cases[point].measure
         # Under the model's own names, the tensors load straight back into it.
         names = (
-            spec.names
+            spec.keys_in_file(folder)
             if isinstance(spec, AtomsSpec) and files.is_safetensors(Path(output))
             else None
         )

@@ -48,7 +48,7 @@ class Prepared:
     point: Point
     name: str
     facts: Facts
-    outdated: str | None  # why a store of format 1 has other numbers for it
+    outdated: str | None  # why the store, which has format 1, holds other numbers for it
 
 
 def examine(problem: Problem, probe: Probe) -> Facts:

@@ -14,7 +14,6 @@ from ridgemc.measures.discrete import Discrete
 from ridgemc.measures.estimates import reference_of
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
-from ridgemc.sampling.cholesky import TILE, padded
 from ridgemc.sampling.least_squares import (
     LEAST_RIDGE,
     NormalEquations,
@@ -25,6 +24,7 @@ from ridgemc.sampling.least_squares import (
 from ridgemc.sampling.regression import Fit, Regression
 from ridgemc.sampling.ridge import refined, validated
 from ridgemc.sampling.selection import select
+from ridgemc.sampling.triangular import TILE, padded
 from ridgemc.study.problem import Fitting, Problem
 
 _BLOCK_ROWS, _MAX_GROUPS = 2048, 64
@@ -131,8 +131,11 @@ def _fits(
         fits = dict(regression.fits(fitting.ridge, dict.fromkeys(widths, 0)))
     if (fitting.ridge or 0) >= LEAST_RIDGE or problem.measure.is_estimated:
         return fits
-    points = _points(problem, range(fitting.points.count))
-    blocks = (_seen_by(problem, neurons, _with_targets(problem, x)) for _, x in points)
+
+    def blocks() -> Iterator[Points]:
+        for _, x in _points(problem, range(fitting.points.count)):
+            yield _seen_by(problem, neurons, _with_targets(problem, x))
+
     return fits | refined(regression, fits, blocks)
 
 

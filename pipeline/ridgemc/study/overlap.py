@@ -66,9 +66,8 @@ class _Neighbours:
 
         some = fit[:: -(-len(fit) // 256)]
         spreads = np.ptp(np.vstack([some, sample]), axis=0)
-        mine, theirs = _rounding(some), _rounding(sample)
-        # On one and the same grid, only equal values are the same.
-        rounding = np.where(mine == theirs, 0, mine + theirs)
+        # Enough for rounding twice, and less than the step between two values on one grid.
+        rounding = 1.5 * np.maximum(_rounding(some), _rounding(sample))
         sizes = np.maximum(abs(some).max(axis=0), abs(sample).max(axis=0))
         slack = spreads * (1e-6 if len(spreads) > 1 else 1e-9) + sizes * 1e-15 + 1e-300
         self._tolerances = np.minimum(rounding[0] + rounding[1] * sizes, spreads / 16) + slack
@@ -93,14 +92,20 @@ def _rounding(rows: Array) -> Array:
     fractions, _ = np.frexp(rows)
     leading = rows / 10.0 ** np.floor(np.log10(np.where(rows, abs(rows), 1)))
     errors = np.zeros((2, rows.shape[1]))
+
+    def note(kind: int, error: float, fits: Array) -> None:
+        """A file may join rounded rows to others, so it is enough that more fit than by chance."""
+        whole_rows = fits[rows.any(axis=1)].all(axis=1).sum()
+        columns = fits.all(axis=0) | (whole_rows > 2 + 3 * len(rows) * 0.1 ** rows.shape[1])
+        errors[kind, columns] = np.maximum(errors[kind, columns], error)
+
     for bits in (24, 11, 8):  # float32, float16 and bfloat16
-        errors[1, (fractions * 2**bits % 1 == 0).all(axis=0)] = 2.0**-bits
+        note(1, 2.0**-bits, fractions * 2**bits % 1 == 0)
     slack = np.where(errors[1], 2.0**-23, 2.0**-50)
-    for digits in range(12, -1, -1):
+    for digits in range(13):
         for kind, values in enumerate((rows, leading) if digits > 1 else (rows,)):
             scaled = values * 10.0**digits
-            fits = (abs(scaled - scaled.round()) <= slack * abs(scaled)).all(axis=0)
-            errors[kind, fits] = np.maximum(errors[kind, fits], 0.5 * 10.0**-digits)
+            note(kind, 0.5 * 10.0**-digits, abs(scaled - scaled.round()) <= slack * abs(scaled))
     return errors
 
 

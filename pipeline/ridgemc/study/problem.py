@@ -15,7 +15,7 @@ from ridgemc.measures.discrete import Discrete
 from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
-from ridgemc.sampling.cholesky import TILE
+from ridgemc.sampling.triangular import TILE
 
 _TABLED_ATOMS = 2**16
 

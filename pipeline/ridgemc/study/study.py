@@ -33,17 +33,25 @@ _log = logging.getLogger(__name__)
 
 
 def prepare(
-    workflow: Workflow, point: Point, index: CaseIndex, builder: Builder, records: Records
+    workflow: Workflow,
+    point: Point,
+    index: CaseIndex,
+    builder: Builder,
+    records: Records,
+    is_old: bool,
 ) -> tuple[Prepared, Problem, Array | None]:
-    """The case, its problem, and a basis that the store does not have yet."""
+    """The case, its problem, and a basis that the store does not have yet.
+
+    `is_old` says that the store has format 1.
+    """
     case, name = workflow.cases[point], workflow.describe(point)
     kept = records.read(index, "basis").get("basis")
     with _building(name):
         problem, basis, facts = builder.examined(case, kept)
     if problem.precision != case.precision:
         _log.info("%s: float32 would lose too much at these sizes, so it runs in float64", name)
-    prepared = Prepared(index, point, name, facts, upgrade.change_since_format_1(case, problem))
-    return prepared, problem, basis if kept is None else None
+    outdated = upgrade.change_since_format_1(case, problem, builder.folder) if is_old else None
+    return Prepared(index, point, name, facts, outdated), problem, basis if kept is None else None
 
 
 @contextmanager
@@ -68,7 +76,9 @@ class Study:
         else:
             sweep, widths = extension.grown_axes(earlier.header, workflow)
         self._kept: dict[CaseIndex, tuple[Problem, Array | None]] = {}
-        self.cases = list(self._prepared(sweep))
+        self.cases = list(
+            self._prepared(sweep, bool(earlier and earlier.header.format_version == 1))
+        )
         self.header = Header(
             workflow=workflow.resolved() | {"sweep": sweep},
             swept={dimension_name(key): _labels(key, values) for key, values in sweep.items()},
@@ -124,14 +134,14 @@ class Study:
                 if name in results.arrays and not results.agrees(name, index, value):
                     results.put(name, index, value)
 
-    def _prepared(self, sweep: dict[str, list[object]]) -> Iterator[Prepared]:
+    def _prepared(self, sweep: dict[str, list[object]], is_old: bool) -> Iterator[Prepared]:
         places = {key: {value: i for i, value in enumerate(each)} for key, each in sweep.items()}
         process, limit, has_room = psutil.Process(), None, True
         for point in self.workflow.cases:
             named = dict(zip(self.workflow.sweep, point, strict=True))
             index = tuple(places[key][named[key]] for key in sweep)
             case, problem, basis = prepare(
-                self.workflow, point, index, self._builder, self._records
+                self.workflow, point, index, self._builder, self._records, is_old
             )
             # From after the first case, which also loads libraries.
             limit = limit or process.memory_info().rss + _KEPT_BYTES

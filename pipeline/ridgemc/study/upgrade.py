@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from ridgemc.errors import InputError
+from ridgemc.folder import Folder
+from ridgemc.measures.atoms import AtomsSpec
 from ridgemc.store.layout import Header
 from ridgemc.store.results import Results
 from ridgemc.study import keys
@@ -15,11 +17,15 @@ from ridgemc.study.problem import Problem
 _DEFAULT_RIDGE = 1e-10
 
 
-def change_since_format_1(case: Case, problem: Problem) -> str | None:
+def change_since_format_1(case: Case, problem: Problem, folder: Folder) -> str | None:
     if problem.fitting:
         return "fitted its networks by another rule"
     if problem.precision != case.precision:
         return "computed it in float32, which loses too much at these sizes"
+    if any(
+        isinstance(each, AtomsSpec) and each.infers_bias(folder) for each in case.measure.nested()
+    ):
+        return "left out the checkpoint's output bias"
     return None
 
 
@@ -33,7 +39,7 @@ def with_defaults_of(header: Header, settings: dict[str, Any]) -> dict[str, Any]
 def upgraded(earlier: Results, header: Header, cases: Sequence[Prepared]) -> Header:
     """The store takes the new format, unless it holds outdated cases. Those cannot grow."""
     old = earlier.header
-    outdated = [case for case in cases if case.outdated and old.format_version == 1]
+    outdated = [case for case in cases if case.outdated]
     if not any(earlier.includes(case.index) for case in outdated):
         return header
     workflow = header.workflow
@@ -44,12 +50,12 @@ def upgraded(earlier: Results, header: Header, cases: Sequence[Prepared]) -> Hea
     finished = grown.finished().all(axis=(-2, -1)) & grown.described()
     for case in outdated:
         if not finished[case.index]:
-            check_current(old, case)
+            check_current(case)
     return header
 
 
-def check_current(header: Header, case: Prepared) -> None:
-    if case.outdated and header.format_version == 1:
+def check_current(case: Prepared) -> None:
+    if case.outdated:
         raise InputError(
             f"{case.name}: the store is from ridgemc 0.1, which {case.outdated}, so this case "
             "cannot be continued or exported; run the workflow into a new store"

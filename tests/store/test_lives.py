@@ -1,0 +1,138 @@
+"""Whatever happens to a store, it ends as a fresh run would, and exports what it stored."""
+
+import shutil
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+
+import plain
+import ridgemc
+import zoo
+from ridgemc.labels import dimension_name
+
+SWEEPS = {"seed": [5, 0, 1], "sampler": ["sobol", "iid"], "method": ["greedy", "sample", "refit"]}
+
+
+class Life:
+    """A workflow that grows, and its store."""
+
+    def __init__(self, table, store, folder="."):
+        self.table, self.store, self.folder = table, store, folder
+
+    @property
+    def workflow(self):
+        return ridgemc.Workflow(self.folder, **self.table)
+
+    def interrupt(self, reports):
+        """After so many reports of progress, which come as jobs end."""
+        countdown = iter(range(reports))
+
+        def progress(share):
+            if next(countdown, None) is None:
+                raise KeyboardInterrupt
+
+        with suppress(KeyboardInterrupt):
+            ridgemc.run(self.workflow, self.store, workers=1, progress=progress)
+
+    def finish(self):
+        returned, fresh = ridgemc.run(self.workflow, self.store), ridgemc.run(self.workflow)
+        assert fresh.l2_error.notnull().all()
+        rounding = 1000 * float(fresh.rounding_error.max())
+        plainly = xr.open_zarr(self.store).load()
+        for found in (returned, ridgemc.open(self.store), plainly.sortby(list(plainly.indexes))):
+            xr.testing.assert_allclose(found, fresh, rtol=1e-12, atol=rounding)
+        return fresh
+
+    def export(self, results, choose):
+        cell = {dim: choose(results[dim].values.tolist()) for dim in results.l2_error.dims}
+        stored, case = results.sel(cell), cell.copy()
+        paths = {name: self.store.with_name(f"{name}.npz") for name in ("output", "inputs")}
+        numbers = {"width": case.pop("width"), "trial": case.pop("trial")}
+        ridgemc.export(self.store, case=case, workflow=self.workflow, **numbers, **paths)
+        arrays, given = map(plain.arrays_of, paths.values())
+        sup, l2, scale = plain.errors(arrays, given["x"], given["reference"])
+        rounding = 1000 * np.finfo(self.table.get("precision", float)).eps * scale
+        assert abs(sup - stored.sup_error) <= rounding
+        assert abs(l2 - stored.l2_error) <= rounding
+
+
+@st.composite
+def tables(draw):
+    name = draw(st.sampled_from(list(zoo.BUILDERS)))
+    example = zoo.example(name)
+    return example._asdict() | {
+        "trials": draw(st.sampled_from([1, 3])),
+        "widths": draw(st.sampled_from([[1], [7], [2, 70]])),
+        "method": draw(st.sampled_from(["sample", "refit", "greedy"])),
+        "sampler": draw(st.sampled_from(["iid", "sobol"])),
+        "precision": draw(st.sampled_from(["float64", "float32"])),
+        "random_signs": draw(st.booleans()),
+        "search_sup": not example.measure.is_estimated and draw(st.integers(0, 3)) == 3,
+        "fit": {"count": 90, "pool": 100},
+        "sweep": {
+            key: SWEEPS[key][:1]
+            for key in draw(st.sampled_from([[], [], ["seed"], ["sampler", "method"]]))
+        },
+    }
+
+
+class Lives(RuleBasedStateMachine):
+    life = results = None
+
+    @initialize(table=tables())
+    def begin(self, table):
+        self.life = Life(table, Path(tempfile.mkdtemp(), "s.zarr"))
+
+    @rule(reports=st.integers(0, 3))
+    def interrupt(self, reports):
+        self.life.interrupt(reports)
+
+    @rule()
+    def run(self):
+        self.results = self.life.finish()
+
+    @rule(width=st.integers(1, 100), axis=st.sampled_from(["trials", "widths", *SWEEPS]))
+    def extend(self, width, axis):
+        table = self.life.table
+        if axis in table["sweep"]:
+            table["sweep"][axis] = SWEEPS[axis][: len(table["sweep"][axis]) + 1]
+        elif axis == "trials":
+            table["trials"] += 1
+        else:
+            table["widths"] = [*table["widths"], width]
+
+    @precondition(lambda self: self.results is not None)
+    @rule(random=st.randoms(use_true_random=False))
+    def export(self, random):
+        self.life.export(self.results, random.choice)
+
+    def teardown(self):
+        if self.life:
+            self.life.export(self.life.finish(), max)
+            shutil.rmtree(self.life.store.parent)
+
+
+TestLives = Lives.TestCase
+TestLives.settings = settings(max_examples=30, stateful_step_count=6)
+
+
+@pytest.mark.parametrize("path", sorted(plain.WORKFLOWS.glob("*.toml")), ids=lambda path: path.stem)
+def test_every_ready_workflow_is_interrupted_rerun_extended_and_exported(path, tmp_path):
+    table = ridgemc.Workflow.load(path).resolved()
+    table |= {"trials": 2, "widths": table["widths"][:3]}
+    life = Life(table, tmp_path / "s.zarr", plain.WORKFLOWS)
+    life.interrupt(1)
+    ridgemc.run(life.workflow, life.store)
+    ridgemc.run(life.workflow, life.store)
+    table |= {"trials": 3, "widths": [*table["widths"], 100]}
+    life.interrupt(1)
+    results = life.finish()
+    assert set(map(dimension_name, table["sweep"])) < set(results.dims)
+    life.export(results, max)
