@@ -35,9 +35,7 @@ FITS = {
     "digits, greedy to 512": lambda: ready("digits", method="greedy", widths=[32, 128, 512]),
     "ReLU in 3 dimensions, refit": lambda: small("relu", 3, trials=8),
     "tanh in 20, 100 widths": lambda: small("tanh", 20, widths=range(10, 1001, 10)),
-    "tanh in 20, 1024 on 1024 points": lambda: small(
-        "tanh", 20, widths=[1024], fit={"count": 1024}
-    ),
+    "tanh in 20, 1024 points": lambda: small("tanh", 20, widths=[1024], fit={"count": 1024}),
     "tanh in 2, by QR": lambda: small("tanh", 2, trials=8),
 }
 

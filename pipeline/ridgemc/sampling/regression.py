@@ -130,5 +130,5 @@ def _prefix_sums(left: Array, right: Array, widths: Collection[int]) -> Iterator
 
 def _best_multiple(direction: Array, goal: Array, most: float) -> float:
     """The α from 0 to `most` for which α · direction is nearest to `goal`."""
-    along, square = np.vdot(direction, goal).real, np.vdot(direction, direction).real
-    return float(most if along >= most * square else max(along, 0) / square)
+    along, square = (float(np.vdot(direction, each).real) for each in (goal, direction))
+    return most if along >= most * square else max(along, 0) / (square or 1)

@@ -68,4 +68,4 @@ def _is_held_up(regression: Regression, fit: Fit) -> bool:
     size = squared_lengths(regression.validation.targets).mean()
     penalty = LEAST_RIDGE * regression.energy * squared_lengths(fit.weights).sum()
     is_near = fit.residual < max(1e4 * penalty / regression.points, LEAST_RIDGE * size)
-    return is_near and fit.score > 1e-31 * size
+    return bool(is_near and fit.score > 1e-31 * size)
