@@ -85,10 +85,14 @@ class Activation:
     @cached_property
     def degree(self) -> float:
         """The p > 0 with β(tu) = t^p β(u) for all t > 0, as ReLU has 1; or else 0."""
-        small, plain, large = (self(scale * _PROBES) for scale in (2.0**-20, 1, 16))
+        try:
+            small, plain, large = (self(2.0**power * _PROBES) for power in (-30, 0, 30))
+        except RunError:
+            return 0.0
         with np.errstate(all="ignore"):
-            degree = round(float(np.log2(abs(large).sum() / abs(plain).sum()) / 4), 9)
-            fits = np.allclose([small * np.exp2(20 * degree), large / np.exp2(4 * degree)], plain)
+            degree = round(float(np.log2(abs(large).sum() / abs(plain).sum()) / 30), 12)
+            factor = np.exp2(30 * degree)
+            fits = np.allclose([small * factor, large / factor], plain, rtol=1e-9, atol=0)
         return degree if degree > 0 and fits else 0.0
 
     def compiles(self, largest: float, dtype: np.dtype[Any]) -> bool:

@@ -29,12 +29,9 @@ class Fit(NamedTuple):
     bias: Array
     ridge: float
     misses: Array  # the squared error at each validation point, had it been left out
+    score: float  # their mean
     residual: float  # the mean squared error there as it is
     variance: float  # ‖v − α · own‖² over the degrees of freedom
-
-    @property
-    def score(self) -> float:
-        return float(self.misses.mean())
 
 
 class Regression:
@@ -58,28 +55,29 @@ class Regression:
         if intercept:
             self._gram = self._gram - np.outer(sums, self._feature_means)
         self._cross = equations.cross - np.outer(sums, self._target_means)
+        self._features = np.ascontiguousarray(self._centred(validation.features).conj())
+        self._targets = validation.targets - self._target_means
         self._qr: tuple[Array, Array] | None = None  # R and Q*Y, in place of these two
 
     def fits(self, ridge: float, most_alpha: Mapping[int, float]) -> Iterator[tuple[int, Fit]]:
         """For each width, with the α up to its limit that validates best."""
-        size = padded(max(most_alpha))
+        size, outputs = padded(max(most_alpha)), self._cross.shape[1]
         lower, solved = self._factorised(ridge, size)
-        features = forward(lower, self._centred(self.validation.features[:size]).conj())
+        features = forward(lower, self._features[:size])
         for width, sums in _prefix_sums(features, solved, most_alpha):
-            fitted, pulled = np.split(sums[:, :-1], 2, axis=1)
-            residuals = self.validation.targets - self._target_means - fitted
+            residuals, pulled = self._targets - sums[:, :outputs], sums[:, outputs:-1]
             leverages = sums[:, -1].real + self._intercept / self.points
             # Leaving out a point, with its copies, divides its residual by this.
             rest = np.maximum(1 - leverages * self.validation.repeats, 1e-15)[:, None]
             alpha = _best_multiple(pulled / rest, residuals / rest, most_alpha[width])
             residuals = residuals - alpha * pulled
-            plain, toward_own = np.split(solved[:width], 2, axis=1)
-            weights = backward(lower, plain + alpha * toward_own)
+            weights = backward(lower, solved[:width, :outputs] + alpha * solved[:width, outputs:])
             bias = self._target_means - self._feature_means[:width] @ weights
             variance = squared_lengths(weights - alpha * self._own[:width]).sum()
             variance /= leverages.mean() * self.points or 1
-            errors = squared_lengths(residuals / rest), squared_lengths(residuals).mean()
-            yield width, Fit(weights, bias, ridge, *errors, variance)
+            squares = squared_lengths(residuals)
+            misses = squares / rest[:, 0] ** 2
+            yield width, Fit(weights, bias, ridge, misses, misses.mean(), squares.mean(), variance)
 
     def by_qr(self, size: int, blocks: Iterable[Points]) -> Regression:
         """The same for the first neurons, from a second pass that does not square the features."""
@@ -105,7 +103,8 @@ class Regression:
         return upper.conj().T, solved
 
     def _centred(self, features: Array) -> Array:
-        return np.asarray(features - self._feature_means[: len(features), None])
+        means = self._feature_means[: len(features), None]
+        return np.asarray(features - means) if self._intercept else features
 
 
 def _prefix_sums(left: Array, right: Array, widths: Collection[int]) -> Iterator[tuple[int, Array]]:

@@ -12,6 +12,7 @@ from ridgemc.sampling.triangular import padded
 
 _RIDGES = [*(LEAST_RIDGE * 10.0 ** np.arange(15)), 1e8]  # the last leaves the own weights
 _QR_RIDGES = list(10.0 ** np.arange(-30, -12, 2))
+_NEARLY = 9  # times the least squared error
 
 
 def validated(regression: Regression, most_alpha: Mapping[int, float]) -> dict[int, Fit]:
@@ -29,12 +30,7 @@ def validated(regression: Regression, most_alpha: Mapping[int, float]) -> dict[i
                 best[width] = fit
             if _is_as_good(fit, best[width]):
                 chosen[width] = fit
-            # The residual only grows with the ridge, and a miss is never below it.
-            if fit.residual >= best[width].score and chosen[width] is not fit:
-                next_ridge[width] = math.inf
-            elif fit.variance:  # skip to Hoerl and Kennard's estimate, which errs on the small side
-                estimate = fit.residual / fit.variance / regression.energy
-                next_ridge[width] = min(estimate / 10, _RIDGES[-1])
+            next_ridge[width] = _next_ridge(fit, best[width], chosen[width], regression.energy)
     return chosen
 
 
@@ -49,12 +45,31 @@ def refined(
     held_up = sorted(width for width, fit in fits.items() if _is_held_up(regression, fit))
     for size, group in groupby(held_up, padded):
         precise, widths = regression.by_qr(size, blocks()), dict.fromkeys(group, 0)
-        paths = [dict(precise.fits(ridge, widths)) for ridge in _QR_RIDGES]
-        for width in widths:
-            path = [*(each[width] for each in paths), fits[width]]
+        paths: dict[int, list[Fit]] = {width: [] for width in widths}
+        for ridge in _QR_RIDGES:
+            for width, fit in precise.fits(ridge, widths) if widths else ():
+                paths[width].append(fit)
+                if min(each.score for each in paths[width]) <= _NEARLY * fit.residual:
+                    widths = {other: 0 for other in widths if other != width}
+        for width, path in paths.items():
+            path.append(fits[width])
             least = min(fit.score for fit in path)
-            better[width] = next(fit for fit in path if not fit.score > 9 * least)
+            better[width] = next(fit for fit in path if not fit.score > _NEARLY * least)
     return better
+
+
+def _next_ridge(fit: Fit, best: Fit, chosen: Fit, energy: float) -> float:
+    """The least that is worth trying after this fit's."""
+    # Hoerl and Kennard's estimate of the best ridge, which errs on the small side.
+    estimate = min(fit.residual / fit.variance / energy, _RIDGES[-1]) if fit.variance else math.inf
+    if fit.ridge < estimate / 10:
+        return estimate / 3
+    # No ridge does better than the residual. And past its least, a sound fit's score only rises.
+    is_past = best.score < 10 * best.residual or fit.score > 100 * best.score
+    if (is_past and fit is not chosen) or best.score <= 1.2 * fit.residual:
+        return math.inf
+    is_far_too_small = fit is best and fit.score > 100 * fit.residual
+    return min(fit.ridge * (50 if is_far_too_small else 5), _RIDGES[-1])
 
 
 def _is_as_good(fit: Fit, best: Fit) -> bool:

@@ -55,14 +55,11 @@ def groups(problem: Problem) -> list[range]:
 
 
 def targets(problem: Problem, group: range) -> list[Block]:
-    return [_with_targets(problem, x) for _, x in _points(problem, group)]
-
-
-def validation_targets(problem: Problem) -> Block:
-    fitting = _fitting(problem)
-    rows, blocks = fitting.validation.rows, _points(problem, range(fitting.points.count))
-    parts = [x[rows[(top <= rows) & (rows < top + len(x))] - top] for top, x in blocks]
-    return _with_targets(problem, np.concatenate(parts))
+    points, scales = _fitting(problem).points, _output_scales(problem)
+    blocks = (points.rows(top, min(top + _BLOCK_ROWS, group.stop)) for top in group[::_BLOCK_ROWS])
+    return [
+        (x, reference_of(problem.measure, x, problem.activation).values * scales) for x in blocks
+    ]
 
 
 def equations(problem: Problem, trial: int, width: int, group: list[Block]) -> NormalEquations:
@@ -75,14 +72,14 @@ def solve(
     trial: int,
     widths: Sequence[int],
     total: NormalEquations,
-    validation_block: Block,
+    groups: list[list[Block]],
     begun: Sequence[int],
 ) -> Fitted:
     """Greedy repeats the choices in `begun`, which another processor might not make again."""
     fitting, pool = _fitting(problem), _pool(problem, trial, widths[-1])
-    units = _lengths(problem, pool) * _output_scales(problem)  # of the fit's weights
-    own, validation = pool.v * units, _seen_by(problem, pool, validation_block)
-    validation = validation._replace(repeats=fitting.validation.repeats)
+    units = _lengths(problem, pool) ** problem.activation.degree * _output_scales(problem)
+    blocks = [block for group in groups for block in group]
+    own, validation = pool.v * units, _validation(problem, pool, blocks)
     # Of the neurons that every list of widths has in its pool.
     energy = float(total.energies[: fitting.pool or TILE].mean()) or 1.0
     counts = [min(width, len(own)) for width in widths]
@@ -97,7 +94,7 @@ def solve(
         )
         validation = validation._replace(features=with_zeros(validation.features[choices], size))
     regression = Regression(total, validation, own, energy, _has_bias(problem))
-    fits = _fits(problem, regression, pool, counts)
+    fits = _fits(problem, regression, pool, counts, blocks)
     weights = [fits[count].weights / units[choices[:count]] for count in counts]
     biases = [fits[count].bias / _output_scales(problem) for count in counts]
     return Fitted(pool.take(slice(len(choices))), choices, weights, biases)
@@ -122,7 +119,11 @@ def _selected(
 
 
 def _fits(
-    problem: Problem, regression: Regression, neurons: Neurons, widths: list[int]
+    problem: Problem,
+    regression: Regression,
+    neurons: Neurons,
+    widths: list[int],
+    blocks: list[Block],
 ) -> dict[int, Fit]:
     fitting = _fitting(problem)
     if fitting.ridge is None:
@@ -131,12 +132,7 @@ def _fits(
         fits = dict(regression.fits(fitting.ridge, dict.fromkeys(widths, 0)))
     if (fitting.ridge or 0) >= LEAST_RIDGE or problem.measure.is_estimated:
         return fits
-
-    def blocks() -> Iterator[Points]:
-        for _, x in _points(problem, range(fitting.points.count)):
-            yield _seen_by(problem, neurons, _with_targets(problem, x))
-
-    return fits | refined(regression, fits, blocks)
+    return fits | refined(regression, fits, lambda: (_seen_by(problem, neurons, b) for b in blocks))
 
 
 def _own_share(problem: Problem, width: int) -> float:
@@ -149,15 +145,14 @@ def _has_bias(problem: Problem) -> bool:
     return problem.measure.bias is not None
 
 
-def _points(problem: Problem, group: range) -> Iterator[tuple[int, Array]]:
-    points = _fitting(problem).points
-    for top in group[::_BLOCK_ROWS]:
-        yield top, points.rows(top, min(top + _BLOCK_ROWS, group.stop))
-
-
-def _with_targets(problem: Problem, x: Array) -> Block:
-    values = reference_of(problem.measure, x, problem.activation).values
-    return x, values * _output_scales(problem)
+def _validation(problem: Problem, neurons: Neurons, blocks: list[Block]) -> Points:
+    rows, repeats = _fitting(problem).validation
+    numbers, places = np.divmod(rows, _BLOCK_ROWS)
+    parts = [
+        [each[places[numbers == number]] for each in block] for number, block in enumerate(blocks)
+    ]
+    x, y = map(np.concatenate, zip(*parts, strict=True))
+    return _seen_by(problem, neurons, (x, y))._replace(repeats=repeats)
 
 
 def _output_scales(problem: Problem) -> Array | float:
@@ -167,20 +162,17 @@ def _output_scales(problem: Problem) -> Array | float:
 
 
 def _seen_by(problem: Problem, neurons: Neurons, block: Block) -> Points:
-    x, y = block
-    features = Evaluator(x, problem.activation).features(neurons.a, neurons.c)
-    if problem.activation.degree:
-        features /= _lengths(problem, neurons)
-    return Points(features, y)
+    (x, y), (a, c, _), lengths = block, neurons, _lengths(problem, neurons)
+    return Points(Evaluator(x, problem.activation).features(a / lengths, c / lengths[:, 0]), y)
 
 
 def _lengths(problem: Problem, neurons: Neurons) -> Array:
-    """What each neuron's values are divided by, so that rescaling a ReLU neuron changes nothing.
+    """‖(a, c)‖ where β is homogeneous, so that rescaling a ReLU neuron changes nothing; or else 1.
 
-    Dividing by the size of these values would let one that rarely fires take a huge weight.
+    Scaling by the size of a neuron's values would let one that rarely fires take a huge weight.
     """
     lengths = np.hypot(problem.measure.inputs.dual.norms(neurons.a), neurons.c)
-    return np.where(lengths, lengths, 1)[:, None] ** problem.activation.degree
+    return np.where(lengths * problem.activation.degree, lengths, 1)[:, None]
 
 
 def _pool(problem: Problem, trial: int, width: int) -> Neurons:

@@ -56,13 +56,13 @@ class Graph:
             self._add(fitting.targets, self._shared, group)
             for group in fitting.groups(self._problem)
         ]
-        checked, fits = self._add(fitting.validation_targets, self._shared), []
+        fits = []
         for trial in trials:
             parts = [
                 self._add(fitting.equations, self._shared, trial, widths[-1], each)
                 for each in targets
             ]
-            arguments = trial, widths, self._add_sum(parts), checked, begun(trial)
+            arguments = trial, widths, self._add_sum(parts), List(*targets), begun(trial)
             fits.append(self._add(fitting.solve, self._shared, *arguments))
         return fits
 

@@ -12,7 +12,7 @@ from ridgemc.inputs.given import Given
 from ridgemc.sampling.streams import Stream
 from ridgemc.study.problem import ValidationPoints
 
-_VALIDATION_POINTS = 1024
+_VALIDATION_POINTS = 512
 _GENERATED_ROWS = 2**20  # of generated inputs, which only an export can have put in a file
 _RARELY = 0.25  # the share of rows that have a copy in their own set
 

@@ -73,6 +73,7 @@ class Costs:
             self.shared = points * reference
             self.trial = pool * points * (pair + pool / 2 * MULTIPLICATION_SECONDS)
             self.trial += bool(sizes.pool) * 1e-9 * width * pool * (width / 4 + 3 * outputs)
+            self.bytes += 8 * points * (dim + outputs)
             self.bytes += 8 * pool * (4 * pool + 2048 + 2 * (dim + outputs))
         if sizes.searches:
             whole_pair = MULTIPLICATION_SECONDS * (dim + outputs + 40)

@@ -6,6 +6,7 @@ import logging
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 
 import numpy as np
@@ -158,6 +159,7 @@ def _labels(key: str, values: list[object]) -> list[object]:
     return [float(value) if is_own and type(value) is int else value for value in values]
 
 
+@cache
 def _versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("numpy", "scipy", "numba", "dask", "zarr")}
     return {"ridgemc": __version__, "python": platform.python_version(), **libraries}
