@@ -1,12 +1,14 @@
 """Read users' files with errors that name them, and write files whole or not at all."""
 
+import errno
 import os
+import time
 import tokenize
 import uuid
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,6 +18,7 @@ from ridgemc.arrays import Array
 from ridgemc.errors import InputError, located, suggestion
 
 _MALFORMED = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+_READER_PAUSES = (0.01, 0.03, 0.1, 0.3, 1)  # seconds
 
 
 @contextmanager
@@ -67,6 +70,36 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        _despite_readers(lambda: draft.replace(path))
+        _sync_folder(path.parent)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove(path: Path) -> None:
+    _despite_readers(lambda: path.unlink(missing_ok=True))
+
+
+def _despite_readers(change: Callable[[], object]) -> None:
+    """Windows refuses to replace or remove a file while another process has it open."""
+    for pause in _READER_PAUSES:
+        with suppress(PermissionError):
+            change()
+            return
+        time.sleep(pause)
+    change()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Until then, a power cut may undo a rename, and keep a later one."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except PermissionError:  # Windows cannot open a folder
+        return
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # not every file system can do it
+            raise
+    finally:
+        os.close(descriptor)

@@ -4,6 +4,7 @@ Commands import what they need inside their bodies, which keeps `--help` fast.
 """
 
 import gc
+import io
 import sys
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def _options(
 def main() -> None:
     # Sweeping the objects of our large imports for cycles would take a fifth of a short command.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no Greek letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="ridgemc")
     except (InputError, RunError, OSError) as error:
