@@ -30,3 +30,10 @@ def os_errors() -> Iterator[None]:
         yield
     except BotoCoreError as error:
         raise OSError(str(error)) from error
+
+
+def status_of(error: OSError) -> int | None:
+    """The HTTP status behind an error of s3fs, which gives one errno to unlike answers."""
+    response = getattr(error.__cause__, "response", {})
+    status: int | None = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    return status

@@ -4,8 +4,11 @@ import io
 import os
 import socket
 import sys
+import threading
 import time
 import uuid
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -60,6 +63,89 @@ def url(files):
 def short_lease(monkeypatch):
     monkeypatch.setattr(lease, "RENEWAL_SECONDS", 0.2)
     monkeypatch.setattr(lease, "EXPIRY_SECONDS", 2)
+
+
+class Relay(BaseHTTPRequestHandler):
+    """Passes requests on to moto, but first gives the answers of Amazon's that a test has set."""
+
+    protocol_version = "HTTP/1.1"
+
+    def relay(self):
+        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        planted, headers = self.server.answers.get(self.command), {}
+        if planted and not self.server.writes_through:
+            status, body = planted.pop(0)
+        else:
+            moto = HTTPConnection(self.server.moto)
+            moto.request(self.command, self.path, content, dict(self.headers))
+            answer = moto.getresponse()
+            status, body = planted.pop(0) if planted else (answer.status, answer.read())
+            headers = {key: answer.headers[key] for key in answer.headers}
+            moto.close()
+        self.send_response_only(status)
+        for key, value in (headers | {"Content-Length": len(body), "Connection": "close"}).items():
+            self.send_header(key, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_GET = do_PUT = do_HEAD = do_DELETE = relay
+
+
+@pytest.fixture
+def amazon(files, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
+        server.moto = os.environ["AWS_ENDPOINT_URL"].removeprefix("http://")
+        server.answers, server.writes_through = {}, False
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(s3fs.S3FileSystem, "cachable", False)
+        s3fs.S3FileSystem.clear_instance_cache()
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def refusal(status, code):
+    return status, f"<Error><Code>{code}</Code><Message>planted {code}</Message></Error>".encode()
+
+
+@pytest.mark.parametrize("code", ["InvalidArgument", "InvalidRequest"])
+def test_a_refused_write_is_not_blamed_on_another_run(study, amazon, url, code):
+    amazon.answers["PUT"] = [refusal(400, code)]
+    with pytest.raises(ridgemc.InputError, match=f"cannot be written: planted {code}"):
+        ridgemc.run(study.workflow, url)
+
+
+def test_conflicts_are_retried_but_not_for_ever(amazon, url):
+    place, conflict = place_of(url), refusal(409, "ConditionalRequestConflict")
+    amazon.answers["PUT"] = [conflict] * 2
+    with place.lock():
+        assert not amazon.answers["PUT"]
+        place.write("key", b"value")
+    assert place.read("key") == b"value"
+    amazon.answers["PUT"] = [conflict] * 10
+    with pytest.raises(ridgemc.InputError, match="planted Conditional"):
+        place.lock().__enter__()
+
+
+def test_a_lease_is_held_though_the_answer_to_its_write_was_lost(amazon, url):
+    amazon.answers["PUT"], amazon.writes_through = [refusal(500, "InternalError")], True
+    place = place_of(url)
+    with place.lock():
+        assert not amazon.answers["PUT"]
+        place.write("key", b"value")
+    assert place.read("key") == b"value"
+
+
+def test_an_empty_page_of_a_listing_is_not_an_empty_place(files, amazon, url):
+    def page(body):
+        return 200, f"<ListBucketResult>{body}</ListBucketResult>".encode()
+
+    place = place_of(url)
+    amazon.answers["GET"] = [
+        page("<IsTruncated>true</IsTruncated><NextContinuationToken>1</NextContinuationToken>"),
+        page(f"<Contents><Key>{url.rpartition('/')[2]}/notes.txt</Key></Contents>"),
+    ]
+    assert not place.is_vacant()
 
 
 def test_a_store_is_made_extended_and_repaired(study, files, url):

@@ -1,13 +1,18 @@
 """A store on object storage."""
 
+import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
+from http import HTTPStatus
 from typing import Any
 
 from ridgemc import s3
 from ridgemc.errors import InputError
 from ridgemc.store.lease import Lease
 from ridgemc.store.place import LOCK, Place
+
+_CONFLICT_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6)  # seconds
+_LISTED = 3  # keys: one more than a vacant place can hold
 
 
 class Bucket(Place):
@@ -59,15 +64,28 @@ class Bucket(Place):
         self._request(method, key, **options)
 
     def _request(self, method: str, key: str, **options: Any) -> Any:
-        with s3.os_errors():
-            return self._files.call_s3(
-                method, Bucket=self._bucket, Key=self._prefix + key, **options
-            )
+        """S3 answers "conflict" during another write of the key, and expects a retry."""
+        options["Key"] = self._prefix + key
+        for pause in _CONFLICT_PAUSES:
+            try:
+                return self._call(method, **options)
+            except OSError as error:
+                if s3.status_of(error) != HTTPStatus.CONFLICT:
+                    raise
+            time.sleep(pause)
+        return self._call(method, **options)
 
     def _listing(self) -> set[str]:
-        """The first few keys."""
+        """The first few keys. A page may be short or empty, as where many keys were deleted."""
+        keys: set[str] = set()
+        options = {"Prefix": self._prefix}
+        while True:
+            page = self._call("list_objects_v2", MaxKeys=_LISTED, **options)
+            keys |= {each["Key"].removeprefix(self._prefix) for each in page.get("Contents", [])}
+            if len(keys) >= _LISTED or not page.get("IsTruncated"):
+                return keys
+            options["ContinuationToken"] = page["NextContinuationToken"]
+
+    def _call(self, method: str, **options: Any) -> Any:
         with s3.os_errors():
-            answer = self._files.call_s3(
-                "list_objects_v2", Bucket=self._bucket, Prefix=self._prefix, MaxKeys=3
-            )
-        return {each["Key"].removeprefix(self._prefix) for each in answer.get("Contents", [])}
+            return self._files.call_s3(method, Bucket=self._bucket, **options)

@@ -1,6 +1,5 @@
 """A lock on object storage: an object that its holder keeps rewriting, and others wait out."""
 
-import errno
 import logging
 import threading
 import time
@@ -8,12 +7,16 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from http import HTTPStatus
 from typing import Any, NamedTuple
 
+from ridgemc import s3
 from ridgemc.errors import InputError, RunError
-from ridgemc.store.place import IN_USE
 
 RENEWAL_SECONDS, EXPIRY_SECONDS = 2, 20
+IN_USE = "another run is writing to this store"
+WAITING = "waiting up to %d s to see if the store's last run is alive"
+LOST = "this run lost its lease on the store, and another has taken over"
 
 _log = logging.getLogger(__name__)
 
@@ -36,18 +39,11 @@ class Lease:
         self._keeper = threading.Thread(target=self._keep, name="ridgemc-lease", daemon=True)
 
     def __enter__(self) -> None:
-        first = seen = self._look()
-        if seen and seen.age <= EXPIRY_SECONDS:
-            _log.info("waiting up to %d s to see if the store's last run is alive", EXPIRY_SECONDS)
-        while first and seen and seen.age <= EXPIRY_SECONDS:
-            time.sleep(RENEWAL_SECONDS / 4)
-            if (seen := self._look()) and seen.tag != first.tag:
-                raise InputError(IN_USE)
         try:
-            if not self._replace(seen):
+            if not self._replace(self._wait_for_expiry()):
                 raise InputError(IN_USE)
-        except PermissionError as error:
-            raise InputError(f"cannot be written: {error}") from error
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror or error}") from error
         self._keeper.start()
 
     def __exit__(self, *failure: object) -> None:
@@ -62,6 +58,18 @@ class Lease:
         if not 0 <= time.time() - self._renewed < EXPIRY_SECONDS / 2:
             self._renew()
 
+    def _wait_for_expiry(self) -> _Seen | None:
+        first = seen = self._look()
+        if seen and seen.age <= EXPIRY_SECONDS:
+            _log.info(WAITING, EXPIRY_SECONDS)
+        # Also by our own clock, in case the server's stands still or has jumped.
+        deadline = time.monotonic() + 2 * EXPIRY_SECONDS
+        while first and seen and seen.age <= EXPIRY_SECONDS and time.monotonic() < deadline:
+            time.sleep(RENEWAL_SECONDS / 4)
+            if (seen := self._look()) and seen.tag != first.tag:
+                raise InputError(IN_USE)
+        return seen
+
     def _keep(self) -> None:
         while not self._ended.wait(RENEWAL_SECONDS):
             with suppress(OSError, RunError):  # `confirm` will meet it again, and report it
@@ -72,7 +80,7 @@ class Lease:
             seen = self._look()
             if not (seen and seen.holder == self._name and self._replace(seen)):
                 self._renewed = 0.0
-                raise RunError("this run lost its lease on the store, and another has taken over")
+                raise RunError(LOST)
 
     def _look(self) -> _Seen | None:
         try:
@@ -92,12 +100,10 @@ class Lease:
         try:
             self._request("put_object", Body=body, Metadata={"holder": self._name}, **condition)
         except OSError as error:
-            # These are s3fs's spellings of a condition that failed.
-            if (
-                isinstance(error, FileExistsError | FileNotFoundError)
-                or error.errno == errno.EINVAL
-            ):
+            if s3.status_of(error) not in (HTTPStatus.PRECONDITION_FAILED, HTTPStatus.NOT_FOUND):
+                raise
+            # A write whose answer was lost is sent again, and then fails against itself.
+            if not ((now := self._look()) and now.holder == self._name):
                 return False
-            raise
         self._renewed = started
         return True

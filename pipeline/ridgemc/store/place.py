@@ -6,15 +6,13 @@ from contextlib import AbstractContextManager
 from os import PathLike, fspath
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from ridgemc import s3
-from ridgemc.disk import replacing
-from ridgemc.errors import InputError, located
+from ridgemc.disk import remove, replacing
+from ridgemc.errors import located
+from ridgemc.store.folder_lock import FolderLock
 
 RECORDS = "records"  # a subgroup, because stray files in the root make Zarr warn
 LOCK = f"{RECORDS}/run.lock"
-IN_USE = "another run is writing to this store"
 _DRAFTS = f".{'[0-9a-f]' * 32}.partial"  # as `replacing` names them
 
 
@@ -57,6 +55,7 @@ class Directory(Place):
 
     def __init__(self, location: str) -> None:
         self._root = Path(location).expanduser()
+        self._lock = FolderLock(self._root / LOCK)
         super().__init__(str(self._root))
 
     def read_all(self, keys: Iterable[str]) -> dict[str, bytes]:
@@ -69,29 +68,26 @@ class Directory(Place):
         return contents
 
     def write(self, key: str, content: bytes) -> None:
+        self._lock.confirm()
         path = self._root / key
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:
             file.write(content)
 
     def delete(self, key: str) -> None:
-        (self._root / key).unlink(missing_ok=True)
+        self._lock.confirm()
+        remove(self._root / key)
 
     def is_vacant(self) -> bool:
         if self._root.exists() and not self._root.is_dir():
             return False
-        ours = (self._root / RECORDS, self._root / LOCK)
-        return all(path in ours or path.match(_DRAFTS) for path in self._root.rglob("*"))
+        return all(
+            path == self._root / RECORDS or path.match(f"{LOCK}*") or path.match(_DRAFTS)
+            for path in self._root.rglob("*")
+        )
 
     def lock(self) -> AbstractContextManager[object]:
-        """The operating system releases this lock when its process ends, however it ends."""
-        try:
-            (self._root / RECORDS).mkdir(parents=True, exist_ok=True)
-            return FileLock(self._root / LOCK).acquire(blocking=False)
-        except Timeout:
-            raise InputError(IN_USE) from None
-        except OSError as error:
-            raise InputError(f"cannot be written: {error.strerror}") from error
+        return self._lock
 
     def sweep(self) -> None:
         for draft in self._root.rglob(_DRAFTS):
