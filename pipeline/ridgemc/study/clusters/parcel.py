@@ -30,6 +30,11 @@ class Parcel:
     def __reduce__(self) -> tuple[Any, ...]:
         return Parcel, self._parts
 
+    def __sizeof__(self) -> int:
+        """By which Dask places tasks, and spills results to disk."""
+        pickled, buffers = self._parts
+        return len(pickled) + sum(buffer.nbytes for buffer in buffers)
+
 
 def opened(dependency: Any) -> Any:
     return dependency.value if isinstance(dependency, Parcel) else dependency
