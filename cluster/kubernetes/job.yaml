@@ -1,4 +1,4 @@
-# One study on the Dask operator, which removes the cluster when the driver has finished.
+# One study on the Dask operator, which removes the cluster when the driver has ended.
 # Set the image, the workflow's name and the store; docs/clusters.md makes the secrets and the files.
 apiVersion: kubernetes.dask.org/v1
 kind: DaskJob
@@ -7,7 +7,7 @@ metadata:
 spec:
   job:
     spec:
-      restartPolicy: OnFailure     # a driver that was killed resumes
+      restartPolicy: Never         # with restarts a driver never fails, and keeps its workers for ever
       securityContext: &user
         runAsNonRoot: true
         runAsUser: 1000
@@ -41,6 +41,7 @@ spec:
               args:
                 - --protocol=tls
                 - --port=8786
+                - --preload=ridgemc.tls
                 - --dashboard-address=127.0.0.1:8787
                 - --tls-ca-file=/tls/tls.crt
                 - --tls-cert=/tls/tls.crt
@@ -74,6 +75,8 @@ spec:
               args:
                 - --name=$(DASK_WORKER_NAME)
                 - --nthreads=2
+                - --preload=ridgemc.tls
+                - --preload-nanny=ridgemc.tls
                 - --no-dashboard
                 - --dashboard-address=127.0.0.1:0
                 - --tls-ca-file=/tls/tls.crt

@@ -14,7 +14,6 @@ import ridgemc
 from live_runs import REPOSITORY, Watched, finish
 from ridgemc.cli import app
 from ridgemc.study.clusters import batch, profiles
-from ridgemc.study.clusters.jobs import Job, System
 
 SHIPPED = REPOSITORY / "cluster"
 SLURM = 'kind = "slurm"\ncores = 4\nmemory = "8GiB"\nwalltime = "1-02:30:00"\n'
@@ -31,7 +30,7 @@ def dry_run(study, profile):
     return CliRunner().invoke(app, ["submit", *map(str, arguments)], catch_exceptions=False).stdout
 
 
-@pytest.mark.parametrize("name", ["local", "slurm", "slurm_adaptive"])
+@pytest.mark.parametrize("name", ["local", "slurm", "slurm_adaptive", "sge"])
 def test_shipped_profiles_load(name):
     assert profiles.load(SHIPPED / f"{name}.toml").kind == name.partition("_")[0]
 
@@ -69,6 +68,12 @@ def test_a_profile_may_be_saved_as_windows_does(tmp_path):
         (FIXED + 'directives = ["-p a\\nrm x"]', "directives.0: must be one line"),
         (FIXED + "[driver]\ncores = 0", "driver.cores: must be greater"),
         (FIXED.replace("slurm", "htcondor") + 'queue = "a"', "queue: HTCondor has none"),
+        (FIXED.replace("slurm", "oar"), "memory: OAR can ask for it only by a property"),
+        (FIXED + 'parallel_environment = "smp"', "parallel_environment: only Grid Engine"),
+        (FIXED + "jobqueue.job_cpus = 2", "jobqueue.job_cpus: .* did you mean 'job_cpu'"),
+        (FIXED + 'jobqueue.walltime = "1"', "jobqueue.walltime: not a keyword"),
+        (FIXED + 'jobqueue.job_cpu = "two"', "jobqueue: dask-jobqueue cannot use"),
+        (FIXED + 'jobqueue.job_mem = "1G\\nrm x"', "jobqueue.job_mem: must be"),
         ('kind = "scheduler"\naddress = "somewhere"', "address: must be like"),
         ((SHIPPED / "scheduler.toml").read_text(), "tls.ca: there is no file"),
         ((SHIPPED / "scheduler.toml").read_text().replace("tls:", "tcp:"), "address: must start"),
@@ -121,27 +126,6 @@ def test_what_a_batch_system_needs_is_named(study, tmp_path, monkeypatch):
         ridgemc.run(study.workflow, study.store, cluster=profile)
 
 
-@pytest.mark.parametrize(
-    ("kind", "line"),
-    [
-        ("slurm", "#SBATCH -t 26:30:00"),
-        ("pbs", "#PBS -l walltime=26:30:00"),
-        ("moab", "#PBS -l walltime=26:30:00"),
-        ("sge", "#$ -l h_rt=26:30:00"),
-        ("lsf", "#BSUB -W 26:30\n"),
-        ("oar", "#OAR -l /nodes=1/core=4,walltime=26:30:00"),
-        ("htcondor", "MY.DaskWorkerCores = 4"),
-    ],
-)
-def test_one_key_changes_the_batch_system(tmp_path, kind, line):
-    system = System(profiles.load(profile_of(tmp_path, FIXED.replace("slurm", kind))))
-    script = Job(system, system.profile, "w", batch.worker_command(system, "w", ["A"])).script
-    assert line in script
-    assert script.count("dask_worker A ") == 1
-    assert f"--lifetime={26 * 3600 + 25 * 60}s" in script
-    assert "--dashboard-address=127.0.0.1:0" in script
-
-
 def test_paths_in_a_script_stay_text(tmp_path, monkeypatch):
     study = Watched(tmp_path / 'it\'s a "$(touch x)" `touch y` 100%; #')
     monkeypatch.chdir(study.folder)
@@ -173,6 +157,14 @@ def test_submit_refuses_at_once_what_its_job_would(study, tmp_path):
         dry_run(study, profile_of(tmp_path, FIXED))
 
 
+def test_the_driver_has_the_workers_keywords_unless_it_has_its_own(study, tmp_path):
+    text = FIXED + 'jobqueue = { job_cpu = 7, job_mem = "7G" }\n[driver.jobqueue]\n'
+    script = dry_run(study, profile_of(tmp_path, text + "job_cpu = 3"))
+    assert "--cpus-per-task=3\n#SBATCH --mem=7G" in script
+    with pytest.raises(ridgemc.InputError, match=r"profile.toml: driver: jobqueue.cpus: not a"):
+        dry_run(study, profile_of(tmp_path, text + "cpus = 3"))
+
+
 def test_an_adaptive_cluster_follows_the_work_left(tmp_path):
     profile = profiles.load(profile_of(tmp_path, SLURM + "min_jobs = 2\nmax_jobs = 9"))
     assert [batch.wanted_jobs(profile, left) for left in (1e6, 2400, 1)] == [9, 5, 2]
@@ -192,5 +184,8 @@ def test_the_kubernetes_manifest_agrees_with_dask_and_its_profile():
         assert not isinstance(options[role]["preload_argv"], tuple)  # where unknown options go
         assert options[role]["dashboard_address"].startswith("127.0.0.1:")
         assert options[role]["tls_ca_file"] == profile.tls.ca
+        assert options[role]["preload"] == ["ridgemc.tls"]
+    # The operator frees the cluster once the driver's pod has succeeded or failed.
+    assert manifest["spec"]["job"]["spec"]["restartPolicy"] == "Never"
     address = f"tls://{manifest['metadata']['name']}-scheduler:{options['scheduler']['port']}"
     assert options["worker"]["scheduler"] == profile.address == address

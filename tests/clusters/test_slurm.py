@@ -3,13 +3,15 @@
 import re
 import stat
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 import ridgemc
+from batch_runs import submit
 from live_runs import (
-    RIDGEMC,
     Namespace,
     Watched,
     assert_same_bits,
@@ -82,26 +84,30 @@ def queue(slurm):
     return slurm.do("squeue", "--noheader", "--format=%j").split()
 
 
-def submit(slurm, study, profile):
-    """The driver's job id and log, and the folder of its workers' logs."""
-    printed = slurm.do(
-        *RIDGEMC, "submit", study.workflow, "--store", study.store, "--cluster", profile
-    )
-    found = re.match(r"Submitted job (\d+)\nIts log will be (.*)\n", printed)
-    log = Path(found[2])
-    named = wait_until(lambda: log.exists() and re.search("logs are in (.*)\n", log.read_text()))
-    return found[1], log, Path(named[1])
+def worker_process(logs):
+    """One that a job with these logs has started through its nanny."""
+
+    def find():
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                is_ours = any(str(logs) in word for word in process.parent().cmdline())
+                if is_ours and "--multiprocessing-fork" in process.cmdline():
+                    return process
+        return None
+
+    return wait_until(find)
 
 
-def test_submit_finishes_a_study_over_tls(slurm, tmp_path, monkeypatch):
+@pytest.mark.portable
+def test_submit_finishes_a_study_over_tls(slurm, tmp_path):
     study = Watched(tmp_path / 'it\'s a "$(study)"; 100%', trials=1000)
-    monkeypatch.chdir(study.folder)
     expected = study.undisturbed()
     study.control(pause=0.03)
     _, log, folder = submit(slurm, study, profile_for(study, "jobs = 2"))
     logs = [folder / f"worker{number}.log" for number in (1, 2)]
     wait_until(lambda: all(each.exists() and "Registered to" in each.read_text() for each in logs))
 
+    assert "waiting for workers (queued jobs: " in log.read_text()
     [keys] = folder.glob("keys-*")
     modes = [stat.S_IMODE(path.stat().st_mode) for path in (keys, *keys.iterdir())]
     assert modes == [0o700, 0o600, 0o600, 0o600]
@@ -131,6 +137,22 @@ def test_jobs_are_replaced_when_cancelled_and_before_their_wall_time(slurm, stud
     assert not any("TIME LIMIT" in each.read_text() for each in folder.glob("slurm-*.out"))
     (study.folder / "pause").unlink()
     wait_until(lambda: not queue(slurm), step=0.5)
+    assert_same_bits(ridgemc.open(study.store), expected)
+
+
+@pytest.mark.portable
+def test_a_run_survives_workers_that_are_killed_in_the_middle_of_tls(slurm, study):
+    study.resize(trials=2, count=150 * 8192)
+    expected = study.undisturbed()
+    study.control(pause=0.2)
+    _, log, folder = submit(slurm, study, profile_for(study, "jobs = 2"))
+    for _ in range(3):
+        calls = len(study.calls())
+        wait_until(lambda: len(study.calls()) > calls + 20)  # noqa: B023
+        worker_process(folder).kill()
+    (study.folder / "pause").unlink()
+    wait_until(lambda: not queue(slurm), seconds=120, step=0.5)
+    assert log.read_text().endswith(f"Results are in {study.store}\n")
     assert_same_bits(ridgemc.open(study.store), expected)
 
 

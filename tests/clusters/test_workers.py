@@ -1,5 +1,6 @@
 """Runs on worker processes that die, differ, and come late."""
 
+import logging
 import os
 import shutil
 import signal
@@ -18,6 +19,7 @@ from distributed import Client, LocalCluster, SchedulerPlugin
 
 import ridgemc
 from live_runs import assert_same_bits, finish, free_port, listening, started, wait_until
+from ridgemc.study.clusters import waiting
 from ridgemc.study.keys import flattened
 from ridgemc.study.schedule import Pace
 
@@ -124,6 +126,38 @@ def test_values_that_change_in_use_still_reach_a_late_worker():
             ridgemc.run(workflow, cluster=client)
 
 
+class Sizes(SchedulerPlugin):
+    largest = 0
+
+    def transition(self, key, start, finish, *arguments, nbytes=0, **details):
+        if finish == "memory" and key.startswith("problem"):
+            self.largest = max(self.largest, nbytes)
+
+
+def test_the_scheduler_sees_the_size_of_results():
+    x, sizes = np.random.default_rng(0).normal(size=(2**17, 8)), Sizes()
+    table = {"trials": 1, "widths": [8], "activation": "relu", "inputs": x}
+    with cluster_in_this_process(1) as client:
+        client.cluster.scheduler.add_plugin(sizes)
+        ridgemc.run(ridgemc.Workflow(measure=ridgemc.Gaussian(8), **table), cluster=client)
+    assert x.nbytes < sizes.largest < 1.1 * x.nbytes
+
+
+def test_a_run_without_workers_keeps_saying_so(study, caplog, monkeypatch):
+    monkeypatch.setattr(waiting, "_PATIENCE", 0.1)
+    study.resize(trials=3)
+    with cluster_in_this_process(0) as client, caplog.at_level(logging.INFO, "ridgemc"):
+        deadline = time.monotonic() + 60
+
+        def add_a_worker(share):
+            assert time.monotonic() < deadline
+            if caplog.messages.count("waiting for workers") == 2:
+                client.cluster.scale(1)
+
+        ridgemc.run(study.workflow, cluster=client, progress=add_a_worker)
+    assert len(study.calls()) == 3
+
+
 class Gauge(SchedulerPlugin):
     def __init__(self):
         self.most_tasks = self.jobs = 0
@@ -223,6 +257,26 @@ def test_a_lost_scheduler_ends_the_run(study, tmp_path):
     assert "scheduler was lost" in log.read_text()
     assert "Traceback" not in log.read_text()
     study.assert_resumes(expected)
+
+
+@pytest.mark.slow
+def test_a_run_says_that_it_waits_for_a_frozen_worker_or_scheduler(study, tmp_path):
+    port, log = free_port(), tmp_path / "log"
+    address = f"tcp://127.0.0.1:{port}"
+    study.control(pause=0.1)
+    scheduling = (*DASK, "scheduler", f"--port={port}", *ON_LOOPBACK)
+    with started(*scheduling, log=log) as scheduler, worker(address) as only:
+        wait_until(lambda: "Starting worker compute stream" in log.read_text())
+        only.suspend()
+        with started(*study.command("--cluster", address), log=tmp_path / "run") as run:
+            wait_until(lambda: "waiting for the workers to" in (tmp_path / "run").read_text())
+            only.resume()
+            wait_until(lambda: len(study.calls()))
+            scheduler.suspend()
+            wait_until(lambda: "waiting for the scheduler" in (tmp_path / "run").read_text())
+            study.control(pause=0)
+            scheduler.resume()
+            assert run.wait(90) == 0
 
 
 @pytest.mark.slow

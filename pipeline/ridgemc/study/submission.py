@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from ridgemc.errors import InputError
+from ridgemc.errors import InputError, located
 from ridgemc.store.writer import Writer
 from ridgemc.study.clusters import profiles
 from ridgemc.study.clusters.jobs import Job, System
@@ -21,7 +21,8 @@ class Submission(NamedTuple):
         """Returns the job's id."""
         self.system.require_commands()
         self.system.make_logs()
-        return self.job.submit()
+        self.job.submit()
+        return self.job.id
 
 
 def prepare(workflow: Path, store: str, cluster: str, workers: int | None) -> Submission:
@@ -30,16 +31,14 @@ def prepare(workflow: Path, store: str, cluster: str, workers: int | None) -> Su
     if not isinstance(profile, profiles.Batch):
         kinds = ", ".join(profiles.SYSTEMS)
         raise InputError(f"{cluster}: submit needs a profile whose kind is one of {kinds}")
-    system, checked = System(profile), Workflow.load(workflow)
+    with located(cluster):
+        system = System(profile)
+    checked = Workflow.load(workflow)
     with Writer(store) as writer:
         study_for(checked, writer)
-    shared = {
-        key: getattr(profile.driver, key) or getattr(profile, key) for key in ("queue", "account")
-    }
     # The job starts in this folder, so relative paths keep their meaning.
     options = [f"--store={store}", f"--cluster={cluster}"]
     options += [f"--workers={workers}"] if workers else []
     command = [system.python, "-m", "ridgemc", "run", *options, "--", str(workflow)]
-    return Submission(
-        system, Job(system, profile.driver.model_copy(update=shared), "driver", command)
-    )
+    with located(f"{cluster}: driver"):
+        return Submission(system, Job(system, profile.driver_request, "driver", command))

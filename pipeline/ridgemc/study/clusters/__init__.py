@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from os import PathLike
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from ridgemc.errors import InputError
+from ridgemc.errors import InputError, located
 from ridgemc.study.engines import Engine, on_threads
 
 if TYPE_CHECKING:
@@ -31,14 +31,16 @@ def choose(cluster: ClusterLike, workers: int | None) -> Choice:
         return Choice(lambda suited: on_threads(count or suited), True)
 
     # Only now, since `distributed` takes half a second to import.
-    from ridgemc.study.clusters import batch, connections, profiles, remote
+    from ridgemc.study.clusters import batch, connections, jobs, profiles, remote
 
     profile = profiles.named(cluster) if isinstance(cluster, str | PathLike) else None
     if isinstance(profile, profiles.Local):
         count = count or profile.workers
         return Choice(lambda suited: connections.on_processes(count or suited), True)
     if isinstance(profile, profiles.Batch):
-        system = batch.checked_system(profile.with_workers(count))
+        with located(cluster):
+            system = jobs.System(profile.with_workers(count))
+        batch.check_this_machine(system)
         return Choice(lambda _: batch.on_batch_jobs(system), False)
     if count is not None:
         raise InputError("workers: a cluster that is already running keeps its own number")

@@ -18,18 +18,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from distributed import Client, Scheduler, Security, SpecCluster
+from distributed import Client, Scheduler, SpecCluster
 
 from ridgemc.errors import InputError, RunError, suggestion
 from ridgemc.study.clusters.connections import (
     LOOPBACK,
     SCHEDULER_OPTIONS,
     WORKER_ENVIRONMENT,
+    announce_dashboard,
     settings_restored,
 )
 from ridgemc.study.clusters.jobs import Job, System
 from ridgemc.study.clusters.profiles import Batch
 from ridgemc.study.clusters.remote import OnCluster, on_client
+from ridgemc.tls import Security
 
 _WORTHWHILE_SECONDS = 120  # of work for each core of a job that an adaptive cluster asks for
 _LOST_SECONDS = 30  # without a worker, after which a job counts as killed
@@ -38,13 +40,12 @@ _SUBMITTING_SECONDS = 2  # at a stretch, so that results are still committed
 _log = logging.getLogger(__name__)
 
 
-def checked_system(profile: Batch) -> System:
-    system, interfaces = System(profile), psutil.net_if_addrs()
+def check_this_machine(system: System) -> None:
+    profile, interfaces = system.profile, psutil.net_if_addrs()
     system.require_commands()
     if profile.interface and profile.interface not in interfaces:
         hint = suggestion(profile.interface, interfaces)
         raise InputError(f"cluster: interface: this machine has no {profile.interface!r}; {hint}")
-    return system
 
 
 @contextmanager
@@ -65,6 +66,7 @@ def on_batch_jobs(system: System) -> Iterator[OnCluster]:
         _Fleet(system, client, [cluster.scheduler_address, *keys]) as fleet,
         on_client(client, fleet) as engine,
     ):
+        announce_dashboard(client)
         yield engine
 
 
@@ -101,6 +103,8 @@ def worker_command(system: System, name: str, connection: list[str]) -> list[str
         "lifetime-stagger": f"{margin // 4}s",
         "death-timeout": 60,
         "dashboard-address": LOOPBACK,
+        "preload": "ridgemc.tls",
+        "preload-nanny": "ridgemc.tls",
     } | ({"interface": profile.interface} if profile.interface else {})
     return [
         *("env", *(f"{key}={value}" for key, value in WORKER_ENVIRONMENT.items())),
@@ -112,6 +116,7 @@ def worker_command(system: System, name: str, connection: list[str]) -> list[str
 @dataclass
 class _Member:
     job: Job
+    started: float | None = None  # when its log was first seen
     last_seen: float | None = None  # None until one of its workers has connected
 
 
@@ -129,7 +134,7 @@ class _Fleet(ExitStack):
     def tend(self, seconds_left: float) -> None:
         wanted = wanted_jobs(self._system.profile, seconds_left)
         self.threads = wanted * self._system.profile.cores
-        self._call_roll()
+        self._drop_ended_jobs()
         if self._failures > max(2, wanted):
             raise RunError(f"batch jobs keep ending before their workers connect; {self._evidence}")
         # Running jobs stay, since they finish the study sooner. Queued ones would come too late.
@@ -140,10 +145,19 @@ class _Fleet(ExitStack):
         while len(self._members) < wanted and time.monotonic() < until:
             self._add()
 
-    def _call_roll(self) -> None:
+    @property
+    def awaited(self) -> str:
+        queued = [each.job.id for each in self._members.values() if each.started is None]
+        running = [each.job.id for each in self._members.values() if each.started is not None]
+        groups = {"queued jobs": queued, "running jobs": running}
+        return "; ".join(f"{state}: {_some(ids)}" for state, ids in groups.items() if ids)
+
+    def _drop_ended_jobs(self) -> None:
         workers, now = self._client.scheduler_info(n_workers=-1)["workers"], time.monotonic()
         present = {str(worker["name"]).partition("-")[0] for worker in workers.values()}
         for name, member in list(self._members.items()):
+            if member.started is None and member.job.has_started:
+                member.started = now
             if name in present:
                 if member.last_seen is None:
                     self._failures = 0
@@ -151,7 +165,9 @@ class _Fleet(ExitStack):
             elif member.last_seen is not None:
                 if member.job.has_ended or now > member.last_seen + _LOST_SECONDS:
                     self._drop(name)
-            elif member.job.has_ended:
+            elif member.started is not None and (
+                member.job.has_ended or now > member.started + self._system.profile.walltime
+            ):
                 self._failures += 1
                 self._evidence = f"{member.job.log} ends: {_last_line(member.job.log)}"
                 self._drop(name)
@@ -171,6 +187,10 @@ class _Fleet(ExitStack):
     def _cancel_all(self) -> None:
         with ThreadPoolExecutor(16) as threads:
             list(threads.map(self._drop, list(self._members)))
+
+
+def _some(ids: list[str]) -> str:
+    return ", ".join(ids[:5]) + (f" and {len(ids) - 5} more" if len(ids) > 5 else "")
 
 
 def _last_line(log: Path) -> str:

@@ -5,23 +5,29 @@ from __future__ import annotations
 import logging
 import os
 import signal
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from importlib.util import find_spec
 from multiprocessing import resource_tracker
 
 import dask.config
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster
 
 from ridgemc.errors import InputError, RunError
 from ridgemc.study.clusters.profiles import Scheduler
 from ridgemc.study.clusters.remote import OnCluster, on_client
+from ridgemc.tls import Security
 
 LOOPBACK = "127.0.0.1:0"  # Dask's HTTP servers have no authentication, and default to everywhere
 # Dask's own trimming threshold makes glibc map each temporary array anew, page by page.
 WORKER_ENVIRONMENT = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 # Workers also die of wall times and pre-emption, which are no fault of the task that they ran.
 SCHEDULER_OPTIONS = {"allowed_failures": 10, "dashboard_address": LOOPBACK}
+_STARTING_SECONDS = 300  # for a worker process, whose imports may come from a slow shared disk
+
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -35,16 +41,27 @@ def on_processes(workers: int) -> Iterator[OnCluster]:
                     host="127.0.0.1",
                     scheduler_kwargs=SCHEDULER_OPTIONS,
                     dashboard_address=LOOPBACK,
+                    death_timeout=_STARTING_SECONDS,
                     silence_logs=logging.CRITICAL,
                 )
                 stack.enter_context(cluster)
-        except RuntimeError as error:
+        except (RuntimeError, TimeoutError) as error:
             raise RunError(
                 f"the worker processes did not start ({error}); a script must call ridgemc.run "
                 'under `if __name__ == "__main__":`'
             ) from error
         with Client(cluster, set_as_default=False) as client, on_client(client) as engine:
+            announce_dashboard(client)
             yield engine
+
+
+def announce_dashboard(client: Client) -> None:
+    """Of a scheduler in this process. Dask's own link names an address that it is not served on."""
+    if find_spec("bokeh"):
+        port = client.scheduler_info()["services"]["dashboard"]
+        _log.info(
+            "the dashboard is at http://127.0.0.1:%d/status on %s", port, socket.gethostname()
+        )
 
 
 def settings_restored() -> AbstractContextManager[object]:

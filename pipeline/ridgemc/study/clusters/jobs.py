@@ -1,4 +1,4 @@
-"""Job scripts for a batch system. dask-jobqueue writes their headers, and submits them."""
+"""Job scripts for a batch system, which dask-jobqueue submits and cancels."""
 
 from __future__ import annotations
 
@@ -10,32 +10,34 @@ import time
 import uuid
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ridgemc.errors import InputError, RunError, require_extra
+from ridgemc.errors import InputError, RunError
+from ridgemc.study.clusters.headers import jobqueue_job
 from ridgemc.study.clusters.profiles import Batch, Request
+from ridgemc.study.clusters.waiting import result_of
 
-_NAMES = {"moab": "Moab", "htcondor": "HTCondor"}  # the others are in capitals
+_ANSWER_SECONDS = 300  # for a command of the batch system
 
 
 class System:
     """A profile's batch system, and a folder of logs that is new for each run."""
 
     def __init__(self, profile: Batch) -> None:
-        require_extra("batch", "dask_jobqueue", "cryptography")
-        name = _NAMES.get(profile.kind, profile.kind.upper())
-        self.job_class = getattr(import_module(f"dask_jobqueue.{profile.kind}"), f"{name}Job")
         self.profile = profile
         self.python = profile.python or sys.executable
         run = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
         self.logs = Path(profile.logs or "ridgemc-logs", run).absolute()
+        sample = jobqueue_job(profile, profile, "worker")
+        self.submit_program, self.cancel_program = (
+            command.split()[0] for command in (sample.submit_command, sample.cancel_command)
+        )
 
     def require_commands(self) -> None:
-        for command in (self.job_class.submit_command, self.job_class.cancel_command):
-            if not shutil.which(command):
-                raise InputError(f"cluster: {self.profile.kind} needs {command}, not on the PATH")
+        for program in (self.submit_program, self.cancel_program):
+            if not shutil.which(program):
+                raise InputError(f"cluster: {self.profile.kind} needs {program}, not on the PATH")
 
     def make_logs(self) -> None:
         try:
@@ -45,11 +47,12 @@ class System:
 
 
 class Job:
-    """One command, whose output goes to NAME.log."""
+    """One command, whose output goes to NAME.log. Its script is kept as NAME.sh."""
 
     def __init__(self, system: System, request: Request, name: str, command: Sequence[str]) -> None:
-        kind = system.profile.kind
-        self.log, self._ending = system.logs / f"{name}.log", system.logs / f".{name}.ended"
+        self._system, self._job = system, jobqueue_job(system.profile, request, name)
+        self.log, self._file = system.logs / f"{name}.log", system.logs / f"{name}.sh"
+        self._ending, self._refusal = (system.logs / f".{name}.{end}" for end in ("ended", "err"))
         lines = [
             f"exec >> {shlex.quote(str(self.log))} 2>&1",
             f"ending={shlex.quote(str(self._ending))}",
@@ -60,57 +63,58 @@ class Job:
         ]
         if any("\n" in line or "\r" in line for line in lines):
             raise InputError("a job script cannot hold a path with a line break")
-        self._job = system.job_class(
-            name=name, job_name=f"ridgemc-{name}", processes=1, **_options(kind, request)
-        )
         # dask-jobqueue can neither quote the words of its own command nor run another.
-        self._job._command_template = ("; " if kind == "htcondor" else "\n").join(lines)
-        # Submitted from the logs, so that the system's own messages land there.
-        there = shlex.join(["sh", "-c", 'cd "$0" && exec "$@"', str(system.logs)])
+        if system.profile.kind == "htcondor":  # which takes a description that names the script
+            header = self._job.job_header_dict | {"Executable": self._file.name}
+            settings = [f"{key} = {value}" for key, value in header.items()]
+            submitted = _text(*settings, "Queue")
+            self.script = _text(self._job.shebang, *(f"# {each}" for each in settings), *lines)
+        else:
+            submitted = self.script = _text(self._job.shebang, "", self._job.job_header, "", *lines)
+        self._job.job_script = lambda: submitted
+        # From the logs, so that the system's own messages land there. Its reasons for a refusal go
+        # to a file, because dask-jobqueue discards those of LSF.
+        limited = f"timeout {_ANSWER_SECONDS}"
+        wrapper = f'cd "$0" && exec {limited} "$@" 2> {self._refusal.name}'
+        there = shlex.join(["sh", "-c", wrapper, str(system.logs)])
         self._job.submit_command = f"{there} {self._job.submit_command}"
+        self._job.cancel_command = f"{limited} {self._job.cancel_command}"
 
     @property
-    def script(self) -> str:
-        return str(self._job.job_script())
+    def id(self) -> str:
+        return str(self._job.job_id)
+
+    @property
+    def has_started(self) -> bool:
+        return self.log.exists()
 
     @property
     def has_ended(self) -> bool:
         """As far as the job could tell: one that is killed outright leaves no sign."""
         return self._ending.exists()
 
-    def submit(self) -> str:
-        """Returns the job's id."""
+    def submit(self) -> None:
+        program, started = self._system.submit_program, time.monotonic()
+        self._file.write_text(self.script, "utf-8", "surrogateescape")
+        self._file.chmod(0o700)
         try:
-            _complete(self._job.start())
+            _complete(self._job.start(), program)
         except (RuntimeError, ValueError) as error:
-            answer = str(error).rpartition("stderr:")[2].strip()
-            raise RunError(f"the batch system refused a job: {answer}") from error
-        return str(self._job.job_id)
+            if time.monotonic() - started >= _ANSWER_SECONDS:
+                raise RunError(f"{program} gave no answer in {_ANSWER_SECONDS} s") from error
+            answer = self._refusal.read_text(errors="replace") or str(error).split("stdout:")[-1]
+            reason = " ".join(answer.replace("stderr:", "").split()) or "it gave no reason"
+            raise RunError(f"the batch system refused a job: {reason}") from error
 
     def cancel(self) -> None:
-        _complete(self._job.close())
+        _complete(self._job.close(), self._system.cancel_program)
 
 
-def _options(kind: str, request: Request) -> dict[str, Any]:
-    size: dict[str, Any] = {"cores": request.cores, "memory": request.memory}
-    if kind == "htcondor":
-        pairs = (line.partition("=") for line in request.directives)
-        directives = {name.strip(): value.strip() for name, _, value in pairs}
-        return size | {"disk": "1GB", "job_extra_directives": directives}
-    if kind == "oar":  # which has no standard way to ask for memory
-        size["memory_per_core_property_name"] = "not_applicable"
-    # Rounded up to minutes for LSF, which has no field for seconds.
-    minutes, seconds = divmod(request.walltime + 59 * (kind == "lsf"), 60)
-    clock = f"{minutes // 60:02}:{minutes % 60:02}"
-    return size | {
-        "walltime": clock if kind == "lsf" else f"{clock}:{seconds:02}",
-        "queue": request.queue,
-        "project" if kind in ("sge", "lsf", "oar") else "account": request.account,
-        "job_extra_directives": request.directives,
-    }
+def _text(*lines: str) -> str:
+    return "".join(f"{line}\n" for line in lines)
 
 
-def _complete(coroutine: Coroutine[Any, Any, None]) -> None:
+def _complete(coroutine: Coroutine[Any, Any, None], program: str) -> None:
     """In a thread, since a notebook has an event loop already, and so that Ctrl-C loses no id."""
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(asyncio.run, coroutine).result()
+        result_of(thread.submit(asyncio.run, coroutine), f"{program} to answer")

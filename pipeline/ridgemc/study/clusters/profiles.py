@@ -15,6 +15,7 @@ from ridgemc.errors import InputError, suggestion
 from ridgemc.spec import PathText, Positive, Spec, Whole, by_kind, key_error, read_toml, validated
 
 SYSTEMS = ("slurm", "pbs", "sge", "lsf", "oar", "moab", "htcondor")
+_LINE = r"[^\x00-\x08\n-\x1f]+"
 _ADDRESS = r"((tcp|tls)://)?([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>\d{1,5})"
 
 
@@ -51,12 +52,19 @@ def _bytes(text: Any) -> int:
     return size
 
 
+def _keyword_value(value: Any) -> Any:
+    texts = value if isinstance(value, list) else [value]
+    if isinstance(value, int) or all(isinstance(t, str) and re.fullmatch(_LINE, t) for t in texts):
+        return value
+    raise ValueError(f"must be a whole number, true, false, a line or lines, not {value!r:.60}")
+
+
 Count = Annotated[Whole, Field(ge=1, le=10**5)]
 Walltime = Annotated[int, BeforeValidator(_seconds)]
 Memory = Annotated[int, BeforeValidator(_bytes)]
 # These enter a job's header, where no quoting is possible.
 Word = Annotated[str, _matching(r"\w[\w.,@:+/-]*", "a name without spaces or quotes")]
-Line = Annotated[str, _matching(r"[^\x00-\x08\n-\x1f]+", "one line of text")]
+Line = Annotated[str, _matching(_LINE, "one line of text")]
 
 
 class Local(Spec):
@@ -94,10 +102,11 @@ class Request(Spec):
     queue: Word | None = None
     account: Word | None = None
     directives: list[Line] = []  # noqa: RUF012  (pydantic copies it)
+    jobqueue: dict[str, Annotated[Any, AfterValidator(_keyword_value)]] = {}  # noqa: RUF012
 
 
 class Driver(Request):
-    """The job that `submit` starts. Its queue and account are the workers', unless given."""
+    """The job that `submit` starts. Its queue, account and keywords default to the workers'."""
 
     cores: Count = 2
     memory: Memory = 4 * 2**30
@@ -110,6 +119,7 @@ class Batch(Request):
     min_jobs: Count = 1
     max_jobs: Count | None = None
     threads: Count = 1  # of each worker process
+    parallel_environment: Word = "smp"  # in which Grid Engine grants the slots of one node
     interface: Word | None = None
     python: Line | None = None
     setup: list[Line] = []  # noqa: RUF012
@@ -129,7 +139,23 @@ class Batch(Request):
                 raise key_error("queue" if request.queue else "account", "HTCondor has none")
             if not all("=" in line for line in request.directives):
                 raise key_error("directives", 'for HTCondor, each has the form "name = value"')
+        if "parallel_environment" in self.model_fields_set and self.kind != "sge":
+            raise key_error("parallel_environment", "only Grid Engine has one")
+        if self.kind == "oar" and "memory_per_core_property_name" not in self.jobqueue:
+            raise key_error(
+                "memory",
+                "OAR can ask for it only by a property of your site; set jobqueue."
+                'memory_per_core_property_name to its name, or to "not_applicable"',
+            )
         return self
+
+    @property
+    def driver_request(self) -> Request:
+        shared = {
+            key: getattr(self.driver, key) or getattr(self, key) for key in ("queue", "account")
+        }
+        keywords = self.jobqueue | self.driver.jobqueue
+        return self.driver.model_copy(update=shared | {"jobqueue": keywords})
 
     def with_workers(self, workers: int | None) -> Batch:
         if workers is None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import pickle
 import time
 import uuid
@@ -20,18 +19,21 @@ from dask.task_spec import Task, TaskRef
 from ridgemc.errors import RunError
 from ridgemc.networks import gpu
 from ridgemc.study.clusters.gate import gate
+from ridgemc.study.clusters.waiting import Reminder, result_of
 from ridgemc.study.graphs import Graph
 
 _PIECE_BYTES = 2**22  # well below the size at which Dask warns of a large graph
 _LOOK_SECONDS = 1
-
-_log = logging.getLogger(__name__)
 
 
 class Fleet(Protocol):
     """What supplies the workers of a cluster that grows."""
 
     threads: int  # once all that it has asked for have come
+
+    @property
+    def awaited(self) -> str:
+        """The jobs that should bring workers, in words."""
 
     def tend(self, seconds_left: float) -> None: ...
 
@@ -46,10 +48,10 @@ class OnCluster:
         self._workers: dict[str, int] = {}  # their threads, by address
         self._checks: list[Future[Any]] = []
         self._sent: WeakSet[distributed.Future[Any]] = WeakSet()
-        self._next_look, self._has_told = 0.0, False
+        self._next_look, self._reminder = 0.0, Reminder()
         self._look()
         while self._checks:
-            self._checks.pop().result()
+            result_of(self._checks.pop(), "the workers to report their versions")
 
     @property
     def threads(self) -> int:
@@ -65,9 +67,11 @@ class OnCluster:
             check.result()
         if self._fleet:
             self._fleet.tend(seconds_left)
-        if not (self._workers or self._has_told):
-            _log.info("waiting for workers")
-        self._has_told = not self._workers
+        if self._workers:
+            self._reminder.reset()
+        else:
+            jobs = f" ({self._fleet.awaited})" if self._fleet else ""
+            self._reminder.waiting_for(f"workers{jobs}")
 
     def share(self, value: object) -> Any:
         """Scattered data dies with its workers, but the scheduler can run these tasks again."""
@@ -113,9 +117,13 @@ class OnCluster:
     def _look(self) -> None:
         """Count the workers, and start a check of those that are new."""
         self._require_scheduler()
-        known, self._workers = self._workers, self._client.nthreads()
+        known = self._workers
+        self._workers = result_of(self._start(self._count_threads()), "the scheduler to answer")
         if new := self._workers.keys() - known.keys():
             self._checks.append(self._start(self._check(new)))
+
+    async def _count_threads(self) -> dict[str, int]:
+        return dict(await self._client.nthreads())
 
     async def _check(self, addresses: Collection[str]) -> None:
         client, workers = self._client, list(addresses)
