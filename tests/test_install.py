@@ -17,7 +17,7 @@ def do(*command, cwd, status=0):
     return done.stdout + done.stderr
 
 
-@pytest.mark.parametrize(("python", "source"), [("3.11", "git"), ("3.13", "wheel")])
+@pytest.mark.parametrize(("python", "source"), [("3.11", "git"), ("3.15", "wheel")])
 def test_every_ready_workflow_runs_from_a_fresh_install(tmp_path, python, source):
     interpreter = shutil.which(f"python{python}")
     if not interpreter or subprocess.run([interpreter, "-V"], capture_output=True).returncode:
