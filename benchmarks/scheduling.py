@@ -13,11 +13,12 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster
 
 import ridgemc
 from ridgemc.study.clusters.remote import OnCluster
 from ridgemc.study.schedule import LONGEST_TASK_SECONDS, Pace
+from ridgemc.tls import Security
 from timing import print_header, print_row
 
 ROWS = 8192  # inputs to a block

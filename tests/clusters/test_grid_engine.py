@@ -1,6 +1,7 @@
 """A real Grid Engine, from Debian's packages, in namespaces of its own."""
 
 import re
+import sys
 import tempfile
 
 import pytest
@@ -59,6 +60,10 @@ walltime = "00:10:00"
 interface = "lo"
 setup = ['[[ $BASH ]] && echo "slots: $NSLOTS"']
 """
+FETCH = """
+import sys, urllib.request as web
+print(web.build_opener(web.ProxyHandler({})).open(sys.argv[1]).read())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +91,8 @@ def test_submit_finishes_a_study_with_its_slots_and_memory(grid, tmp_path):
     assert re.search(r"main@node +BIP +0/4/8 ", granted), granted
     assert "hc:mem_free=9.000G" in granted  # of 16, after 4 for the driver and 3 for the workers
     assert re.findall(r"h_rt=(\d+)", grid.do("qstat", "-r")) == ["86400", "600"]
+    [address] = re.findall(r"the dashboard is at (http://127.0.0.1:\S+) on node", log.read_text())
+    assert "Dask: Status" in grid.do(sys.executable, "-c", FETCH, address)
 
     study.control(pause=0)
     wait_until(lambda: not grid.do("qstat"), seconds=120, step=0.5)

@@ -1,5 +1,6 @@
 """Runs on worker processes that die, differ, and come late."""
 
+import io
 import logging
 import os
 import shutil
@@ -97,6 +98,21 @@ def test_local_listens_on_loopback_only_and_changes_no_setting(study, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_dask_stays_silent_until_its_cluster_has_closed(study, monkeypatch):
+    dasks, close, printed = logging.getLogger("distributed"), LocalCluster.close, io.StringIO()
+
+    def close_noisily(cluster):
+        close(cluster)
+        dasks.error("a connection closed late")
+
+    monkeypatch.setattr(dasks, "handlers", [logging.StreamHandler(printed)])
+    monkeypatch.setattr(LocalCluster, "close", close_noisily)
+    study.resize(trials=1)
+    ridgemc.run(study.workflow, cluster="local", workers=1)
+    dasks.error("heard again")
+    assert printed.getvalue() == "heard again\n"
+
+
 class Caching:
     """A reference that gains something unpicklable where it is called on a whole block."""
 
@@ -130,7 +146,7 @@ class Sizes(SchedulerPlugin):
     largest = 0
 
     def transition(self, key, start, finish, *arguments, nbytes=0, **details):
-        if finish == "memory" and key.startswith("problem"):
+        if finish == "memory" and key.startswith("load-problem"):
             self.largest = max(self.largest, nbytes)
 
 

@@ -26,7 +26,7 @@ from ridgemc.study.clusters.connections import (
     SCHEDULER_OPTIONS,
     WORKER_ENVIRONMENT,
     announce_dashboard,
-    settings_restored,
+    leaving_no_trace,
 )
 from ridgemc.study.clusters.jobs import Job, System
 from ridgemc.study.clusters.profiles import Batch
@@ -55,7 +55,7 @@ def on_batch_jobs(system: System) -> Iterator[OnCluster]:
     system.make_logs()
     _log.info("the workers' logs are in %s", system.logs)
     with (
-        settings_restored(),
+        leaving_no_trace(),
         _key_arguments(security, system.logs) as keys,
         SpecCluster(
             scheduler={"cls": Scheduler, "options": SCHEDULER_OPTIONS | options | {"port": 0}},

@@ -8,12 +8,13 @@ import signal
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from multiprocessing import resource_tracker
 
 import dask.config
 from distributed import Client, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
 from ridgemc.errors import InputError, RunError
 from ridgemc.study.clusters.profiles import Scheduler
@@ -32,7 +33,7 @@ _log = logging.getLogger(__name__)
 
 @contextmanager
 def on_processes(workers: int) -> Iterator[OnCluster]:
-    with settings_restored(), _worker_environment(), ExitStack() as stack:
+    with leaving_no_trace(), _worker_environment(), ExitStack() as stack:
         try:
             with _interrupts_held():
                 cluster = LocalCluster(
@@ -64,10 +65,19 @@ def announce_dashboard(client: Client) -> None:
         )
 
 
-def settings_restored() -> AbstractContextManager[object]:
-    """A scheduler appends to a list in Dask's configuration, so it gets a copy."""
+@contextmanager
+def leaving_no_trace() -> Iterator[None]:
+    """Around a scheduler in this process.
+
+    It appends to a list in Dask's configuration, so it gets a copy. And a cluster lifts its own
+    silence before its last connections have closed, which may log a traceback.
+    """
     routes = "distributed.scheduler.http.routes"
-    return dask.config.set({routes: list(dask.config.get(routes))})
+    with (
+        dask.config.set({routes: list(dask.config.get(routes))}),
+        silence_logging_cmgr(logging.CRITICAL),
+    ):
+        yield
 
 
 @contextmanager

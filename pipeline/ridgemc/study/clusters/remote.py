@@ -84,11 +84,11 @@ class OnCluster:
             ) from error
         pieces = [
             self._client.submit(
-                bytes, pickled[start : start + _PIECE_BYTES], key=f"piece-{token}-{start}"
+                bytes, pickled[start : start + _PIECE_BYTES], key=f"send-problem-{token}-{start}"
             )
             for start in range(0, len(pickled), _PIECE_BYTES)
         ]
-        whole = Task(f"problem-{token}", _unpickled, *(TaskRef(piece.key) for piece in pieces))
+        whole = Task(f"load-problem-{token}", _unpickled, *(TaskRef(piece.key) for piece in pieces))
         return _Shared(self._send({whole.key: whole}, whole.key))
 
     def submit(self, graph: Graph) -> Future[Any]:
