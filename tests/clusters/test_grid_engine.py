@@ -92,7 +92,7 @@ def test_submit_finishes_a_study_with_its_slots_and_memory(grid, tmp_path):
     assert "hc:mem_free=9.000G" in granted  # of 16, after 4 for the driver and 3 for the workers
     assert re.findall(r"h_rt=(\d+)", grid.do("qstat", "-r")) == ["86400", "600"]
     [address] = re.findall(r"the dashboard is at (http://127.0.0.1:\S+) on node", log.read_text())
-    assert "Dask: Status" in grid.do(sys.executable, "-c", FETCH, address)
+    assert "Bokeh.embed" in grid.do(sys.executable, "-c", FETCH, address)
 
     study.control(pause=0)
     wait_until(lambda: not grid.do("qstat"), seconds=120, step=0.5)

@@ -46,8 +46,9 @@ def test_live_runs_exclude_each_other_and_a_killed_one_resumes(study, machine):
         second = finish(*run_without_flock(study))
         assert second.returncode == 2
         assert second.stderr.endswith("another run is writing to this store\n")
-        with pytest.raises(ridgemc.InputError, match="another run"):  # though it has flock
-            ridgemc.run(study.workflow, study.store)
+        with_flock = place_of(study.store).lock()
+        with pytest.raises(ridgemc.InputError, match="another run"):
+            with_flock.__enter__()
     finished = study.finished()
     study.control()
     resumed = finish(*run_without_flock(study))

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, SoftFileLease, Timeout
+from filelock import AcquireReturnProxy, FileLock, SoftFileLease, Timeout
 
 from ridgemc.errors import InputError, RunError
 from ridgemc.store import lease
@@ -31,9 +31,14 @@ class FolderLock(ExitStack):
 
     def __enter__(self) -> Self:
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            if not self._take_flock() or self._lease_path.exists():
-                self._take_lease()
+            with ExitStack() as taken:
+                self._path.parent.mkdir(parents=True, exist_ok=True)
+                if flock := _flock(self._path):
+                    taken.enter_context(flock)
+                if not flock or self._lease_path.exists():
+                    self._lease = _lease(self._lease_path)
+                    taken.callback(self._lease.release)
+                self.push(taken.pop_all())
         except Timeout:
             raise InputError(lease.IN_USE) from None
         except OSError as error:
@@ -45,31 +50,32 @@ class FolderLock(ExitStack):
         if self._lease and not ((owner := self._lease.owner) and owner.token == self._lease.token):
             raise RunError(lease.LOST)
 
-    def _take_flock(self) -> bool:
-        try:
-            self.enter_context(FileLock(self._path, blocking=False, fallback_to_soft=False))
-        except OSError as error:
-            if error.errno in _NO_FLOCK:
-                return False
+
+def _flock(path: Path) -> AcquireReturnProxy | None:
+    try:
+        return FileLock(path, fallback_to_soft=False).acquire(blocking=False)
+    except OSError as error:
+        if error.errno in _NO_FLOCK:
+            return None
+        raise
+
+
+def _lease(path: Path) -> SoftFileLease:
+    """Acquired. Raises Timeout as soon as its holder is seen to renew it."""
+    expiry, renewal, first = lease.EXPIRY_SECONDS, lease.RENEWAL_SECONDS, _last_renewal(path)
+    held = SoftFileLease(path, lease_duration=expiry, heartbeat_interval=renewal)
+
+    def is_renewed() -> bool:
+        return _last_renewal(path) not in (first, None)
+
+    try:
+        held.acquire(2 * renewal, cancel_check=is_renewed)
+    except Timeout:
+        if is_renewed():
             raise
-        return True
-
-    def _take_lease(self) -> None:
-        path = self._lease_path
-        held = SoftFileLease(
-            path, lease_duration=lease.EXPIRY_SECONDS, heartbeat_interval=lease.RENEWAL_SECONDS
-        )
-        first = _last_renewal(path)
-
-        def is_in_use() -> bool:
-            return _last_renewal(path) not in (first, None)
-
-        try:
-            self.enter_context(held.acquire(timeout=lease.RENEWAL_SECONDS / 4))
-        except Timeout:
-            _log.info(lease.WAITING, lease.EXPIRY_SECONDS)
-            self.enter_context(held.acquire(2 * lease.EXPIRY_SECONDS, cancel_check=is_in_use))
-        self._lease = held
+        _log.info(lease.WAITING, expiry)
+        held.acquire(2 * expiry, cancel_check=is_renewed)
+    return held
 
 
 def _last_renewal(path: Path) -> int | None:
