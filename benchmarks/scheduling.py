@@ -16,9 +16,9 @@ import psutil
 from distributed import Client, LocalCluster
 
 import ridgemc
-from ridgemc.study.clusters.remote import OnCluster
-from ridgemc.study.schedule import LONGEST_TASK_SECONDS, Pace
-from ridgemc.tls import Security
+from ridgemc.clusters.remote import OnCluster
+from ridgemc.clusters.tls import Security
+from ridgemc.execution.schedule import LONGEST_TASK_SECONDS, TaskSize
 from timing import print_header, print_row
 
 ROWS = 8192  # inputs to a block
@@ -72,7 +72,7 @@ def main():
     costs = ("run loop, ms", "scheduler and client, ms")
     print_header("cores played", "tasks", "seconds a task", *costs, "busy", "projected cores")
     for cores, tasks in [(16, 1200), (64, 1200), (256, 4200)]:
-        task_seconds = Pace.of(1e9, cores, OnCluster.shortest_task).task_seconds
+        task_seconds = TaskSize.of(1e9, cores, OnCluster.shortest_task).seconds
         loop, rest, busy = measure(cores, tasks, task_seconds)
         figures = f"{1e3 * loop:.1f}", f"{1e3 * rest:.1f}", f"{busy:.0%}"
         limit = round(LONGEST_TASK_SECONDS / (loop + rest))

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from ridgemc import inputs
-from ridgemc.folder import Folder
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import by_kind
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Stream
-from ridgemc.spec import by_kind
 
 X = np.array([[1.5, -2.25, 3], [0.125, 5, 1000], [7, 8.5, -9]])
 

@@ -15,7 +15,7 @@ import pytest
 
 import ridgemc
 from ridgemc.store import reading
-from ridgemc.store.place import place_of
+from ridgemc.store.locations import storage_at
 
 RIDGEMC = (sys.executable, "-m", "ridgemc")
 REPOSITORY = Path(__file__).parents[1]
@@ -93,7 +93,7 @@ class Watched:
         """The `weight_norm` of each network in the store."""
         if not (self.store / "zarr.json").exists():
             return np.array([])
-        results = reading.read(place_of(self.store)).results
+        results = reading.read(storage_at(self.store)).results
         return results.arrays["weight_norm"][results.finished()]
 
     def assert_none_repeated(self, finished):

@@ -15,9 +15,13 @@ import pytest
 
 import ridgemc
 from ridgemc import inputs, measures
-from ridgemc.store.layout import VARIABLES
-from ridgemc.study.case import Case, FitSpec
-from ridgemc.study.clusters import profiles
+from ridgemc.clusters import profiles
+from ridgemc.methods import METHODS
+from ridgemc.metrics import METRICS
+from ridgemc.problems.settings import FitSpec
+from ridgemc.sampling import SAMPLERS
+from ridgemc.store.variables import CASE_VARIABLES
+from ridgemc.workflow.case import case_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,10 +63,19 @@ def keys_of(*tables):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("workflows", keys_of(Case, FitSpec, *measures.KINDS.values(), *inputs.KINDS.values())),
-        ("workflows", measures.KINDS | inputs.KINDS),
-        ("clusters", keys_of(profiles.Batch, profiles.Scheduler, profiles.Local, profiles.Tls)),
-        ("store", VARIABLES),
+        (
+            "workflows",
+            keys_of(case_model(), FitSpec, *measures.KINDS.values(), *inputs.KINDS.values()),
+        ),
+        ("workflows", measures.KINDS | inputs.KINDS | METHODS | SAMPLERS),
+        (
+            "clusters",
+            keys_of(profiles.BatchProfile, profiles.Scheduler, profiles.Local, profiles.Tls),
+        ),
+        (
+            "store",
+            [*CASE_VARIABLES, *(name for each in METRICS.values() for name in each.variables)],
+        ),
         ("first-study", ridgemc.__all__),
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ridgemc import disk
+from ridgemc.common import disk
 from ridgemc.sampling.sobol import direction_numbers
 
 

@@ -41,7 +41,7 @@ spec:
               args:
                 - --protocol=tls
                 - --port=8786
-                - --preload=ridgemc.tls
+                - --preload=ridgemc.clusters.tls
                 - --dashboard-address=127.0.0.1:8787
                 - --tls-ca-file=/tls/tls.crt
                 - --tls-cert=/tls/tls.crt
@@ -75,8 +75,8 @@ spec:
               args:
                 - --name=$(DASK_WORKER_NAME)
                 - --nthreads=2
-                - --preload=ridgemc.tls
-                - --preload-nanny=ridgemc.tls
+                - --preload=ridgemc.clusters.tls
+                - --preload-nanny=ridgemc.clusters.tls
                 - --no-dashboard
                 - --dashboard-address=127.0.0.1:0
                 - --tls-ca-file=/tls/tls.crt

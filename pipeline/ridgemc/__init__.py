@@ -25,9 +25,10 @@ if TYPE_CHECKING:
     from ridgemc.networks.network import Network as Network
     from ridgemc.store.reading import open as open
     from ridgemc.study.export import export as export
-    from ridgemc.study.planning import plan as plan
-    from ridgemc.study.runner import run as run
-    from ridgemc.study.workflow import Workflow as Workflow
+    from ridgemc.study.plan import plan as plan
+    from ridgemc.study.run import run as run
+    from ridgemc.workflow.registration import register as register
+    from ridgemc.workflow.workflow import Workflow as Workflow
 
 # Each name loads on first use, so that the command line starts without Numba, Dask or xarray.
 _HOMES = {
@@ -41,9 +42,10 @@ _HOMES = {
     "BaseLaw": "measures.density",
     "Density": "measures.density",
     "sample": "measures.sequence",
-    "Workflow": "study.workflow",
-    "plan": "study.planning",
-    "run": "study.runner",
+    "Workflow": "workflow.workflow",
+    "plan": "study.plan",
+    "run": "study.run",
+    "register": "workflow.registration",
     "export": "study.export",
     "open": "store.reading",
     "plot": "analysis.figures",

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import ridgemc
-from ridgemc.study.clusters import batch, jobs, profiles
+from ridgemc.clusters import batch, jobs, profiles
 
 SIZE = 'jobs = 1\ncores = 4\nmemory = "8GiB"\nwalltime = "1-02:30:00"\ninterface = "lo"\n'
 OAR = 'jobqueue.memory_per_core_property_name = "memcore"'
@@ -40,9 +40,9 @@ def stand_in(tmp_path, monkeypatch):
 
 
 def job_of(path, command=None):
-    system = jobs.System(profiles.load(path))
+    system = jobs.BatchSystem(profiles.load(path))
     system.make_logs()
-    return jobs.Job(
+    return jobs.BatchJob(
         system, system.profile, "w", command or batch.worker_command(system, "w", ["A"])
     )
 
@@ -80,7 +80,7 @@ def test_a_directive_for_grid_engines_slots_replaces_ours(profile):
         ("slurm", "sbatch", 'sh "$1"; echo Submitted batch job 7'),
         ("pbs", "qsub", 'sh "$1"; echo 7.server'),
         ("moab", "msub", 'sh "$1"; echo 7'),
-        ("lsf", "bsub", "sh; echo '3 days of quota left' >&2; echo 'Job <7> is submitted'"),
+        ("lsf", "bsub", "sh; echo '3 days of quota left' >&2; echo 'BatchJob <7> is submitted'"),
         ("oar", "oarsub", 'for last; do :; done; sh -c "$last"; echo OAR_JOB_ID=7'),
         (
             "htcondor",
@@ -128,11 +128,11 @@ def test_commands_that_hang_are_given_up(profile, stand_in, monkeypatch):
 def test_jobs_that_are_killed_without_a_sign_end_the_run(profile, stand_in, caplog):
     """Each has a log, and then outlives its wall time with neither a worker nor an ending."""
     stand_in(sbatch='echo begun > $(grep -o "worker[0-9]*.log" "$1"); echo 7', scancel="")
-    system = jobs.System(profiles.load(profile("slurm")).model_copy(update={"walltime": 0}))
+    system = jobs.BatchSystem(profiles.load(profile("slurm")).model_copy(update={"walltime": 0}))
     with caplog.at_level(logging.INFO, "ridgemc"), batch.on_batch_jobs(system) as engine:
         deadline = time.monotonic() + 60
         with pytest.raises(ridgemc.RunError, match=r"keep ending .*worker3.log ends: begun"):  # noqa: PT012
             while time.monotonic() < deadline:
-                engine.tend(1)
+                engine.poll(1)
                 time.sleep(0.05)
     assert "waiting for workers (queued jobs: 7)" in caplog.messages

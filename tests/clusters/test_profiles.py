@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import ridgemc
 from live_runs import REPOSITORY, Watched, finish
 from ridgemc.cli import app
-from ridgemc.study.clusters import batch, profiles
+from ridgemc.clusters import batch, profiles
 
 SHIPPED = REPOSITORY / "cluster"
 SLURM = 'kind = "slurm"\ncores = 4\nmemory = "8GiB"\nwalltime = "1-02:30:00"\n'
@@ -184,7 +184,7 @@ def test_the_kubernetes_manifest_agrees_with_dask_and_its_profile():
         assert not isinstance(options[role]["preload_argv"], tuple)  # where unknown options go
         assert options[role]["dashboard_address"].startswith("127.0.0.1:")
         assert options[role]["tls_ca_file"] == profile.tls.ca
-        assert options[role]["preload"] == ["ridgemc.tls"]
+        assert options[role]["preload"] == ["ridgemc.clusters.tls"]
     # The operator frees the cluster once the driver's pod has succeeded or failed.
     assert manifest["spec"]["job"]["spec"]["restartPolicy"] == "Never"
     address = f"tls://{manifest['metadata']['name']}-scheduler:{options['scheduler']['port']}"

@@ -11,8 +11,7 @@ import distributed
 import pytest
 
 from live_runs import started
-from ridgemc import tls
-from ridgemc.study.clusters import batch, jobs, profiles
+from ridgemc.clusters import batch, jobs, profiles, tls
 
 
 def error_beside_a_dead_peer(security):
@@ -56,7 +55,7 @@ def test_the_driver_is_spared():
 def test_a_batch_job_is_spared_in_its_worker_and_its_nanny(tmp_path):
     cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import it
     table = {"kind": "slurm", "jobs": 1, "cores": 1, "memory": "2GiB", "walltime": "1:00:00"}
-    system = jobs.System(profiles.Batch.model_validate(table | {"interface": "lo"}))
+    system = jobs.BatchSystem(profiles.BatchProfile.model_validate(table | {"interface": "lo"}))
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=0, processes=False, **options) as cluster,

@@ -20,9 +20,9 @@ from distributed import Client, LocalCluster, SchedulerPlugin
 
 import ridgemc
 from live_runs import assert_same_bits, finish, free_port, listening, started, wait_until
-from ridgemc.study.clusters import waiting
-from ridgemc.study.keys import flattened
-from ridgemc.study.schedule import Pace
+from ridgemc.clusters import waiting
+from ridgemc.common.dotted import flattened
+from ridgemc.execution.schedule import TaskSize
 
 DASK = (sys.executable, "-m", "dask")
 ON_LOOPBACK = ("--host=127.0.0.1", "--dashboard-address=127.0.0.1:0", "--no-dashboard")
@@ -184,7 +184,7 @@ class Gauge(SchedulerPlugin):
 
 def test_graphs_and_the_window_do_not_grow_with_the_study(monkeypatch):
     """Warnings are errors here, Dask's about a large graph among them."""
-    monkeypatch.setattr(Pace, "of", lambda *_: Pace(1e-6, 4))  # a job for each block
+    monkeypatch.setattr(TaskSize, "of", lambda *_: TaskSize(1e-6, 4))  # a job for each block
     sizes, send = [], Client.get
 
     def measured(client, tasks, *arguments, **options):

@@ -7,7 +7,7 @@ import zarr
 
 import ridgemc
 from input_files import X, read
-from ridgemc.arrays import plain_array
+from ridgemc.common.arrays import plain_array
 from ridgemc.inputs import given
 from ridgemc.measures import Convolution, Fourier
 

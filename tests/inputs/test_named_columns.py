@@ -5,12 +5,12 @@ import xarray as xr
 
 import ridgemc
 from ridgemc import inputs
-from ridgemc.folder import Folder
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import by_kind
 from ridgemc.inputs.given import ArraySpec
 from ridgemc.inputs.matching import ColumnMatcher
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Purpose, Stream
-from ridgemc.spec import by_kind
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 3)), columns=["u", "v", "w"])
 SHUFFLED = FRAME[["w", "u", "v"]]

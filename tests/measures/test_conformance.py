@@ -9,6 +9,7 @@ import zoo
 from ridgemc.measures.estimates import reference_of
 from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import as_activation
+from ridgemc.sampling import SAMPLERS
 from ridgemc.sampling.streams import Stream
 
 pytestmark = pytest.mark.parametrize("name", list(zoo.BUILDERS))
@@ -26,7 +27,7 @@ def inputs_of(measure):
 
 def terms(measure, activation, x, sampler="iid", trial=0, count=DRAWS):
     """w_j β_j(x) for every draw, by plain NumPy: (draws, inputs, outputs)."""
-    a, c, w = Sequences(measure, sampler, Stream(11)).first(trial, count)
+    a, c, w = Sequences(measure, SAMPLERS[sampler], Stream(11)).first(trial, count)
     return plain.BETA[activation](a @ x.T + c[:, None])[:, :, None] * w[:, None]
 
 
@@ -44,7 +45,7 @@ def reference_with_slack(measure, activation, x):
 @pytest.mark.parametrize("sampler", ["iid", "sobol"])
 def test_draws_are_unbiased(name, sampler):
     measure, activation, _ = zoo.example(name)
-    measure = measure.for_nets() if sampler == "sobol" else measure
+    measure = measure.for_qmc() if sampler == "sobol" else measure
     x = inputs_of(measure)
     means = np.array([terms(measure, activation, x, sampler, t, 1024).mean(0) for t in range(128)])
     reference, slack = reference_with_slack(measure, activation, x)
@@ -54,7 +55,7 @@ def test_draws_are_unbiased(name, sampler):
 
 def test_weights_and_moments(name):
     measure = zoo.example(name).measure
-    a, c, w = Sequences(measure, "iid", Stream(12)).first(0, DRAWS)
+    a, c, w = Sequences(measure, SAMPLERS["iid"], Stream(12)).first(0, DRAWS)
     lengths = plain.norms(w, weights_of(measure.outputs))
     sizes = plain.norms(a, 1 / weights_of(measure.inputs)) ** 2 + c**2
     if measure.law == "polar":
@@ -64,7 +65,7 @@ def test_weights_and_moments(name):
 
 
 def test_a_neuron_does_not_depend_on_the_width(name):
-    sequences = Sequences(zoo.example(name).measure, "iid", Stream(13))
+    sequences = Sequences(zoo.example(name).measure, SAMPLERS["iid"], Stream(13))
     for few, many in zip(sequences.first(0, 3), sequences.first(0, 3000), strict=True):
         np.testing.assert_allclose(few, many[:3], rtol=1e-14)
 

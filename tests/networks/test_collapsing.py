@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import plain
 import ridgemc
-from ridgemc.networks import cells, collapsing
 from ridgemc.networks.activations import as_activation
 from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.kernels import cells, collapsing
 from ridgemc.networks.neurons import Neurons
 
 RELU = as_activation("relu")

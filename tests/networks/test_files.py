@@ -5,10 +5,10 @@ from safetensors.numpy import save_file
 
 import plain
 import ridgemc
-from ridgemc.folder import Folder
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import by_kind
 from ridgemc.measures import KINDS
 from ridgemc.networks import files
-from ridgemc.spec import by_kind
 
 
 @pytest.mark.parametrize("name", ["net.npz", "net.safetensors"])

@@ -7,7 +7,7 @@ import plain
 import ridgemc
 import zoo
 from ridgemc.networks import gpu
-from ridgemc.study import planning
+from ridgemc.study import plan as planning
 
 pytestmark = pytest.mark.slow
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from live_runs import finish
-from ridgemc.networks.compiler import compiled
+from ridgemc.networks.kernels.compiler import compiled
 
 EVALUATE = """
 import numpy as np, ridgemc

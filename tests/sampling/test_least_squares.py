@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from ridgemc.sampling.least_squares import NormalEquations, Points, penalties, with_zeros
-from ridgemc.sampling.regression import Regression
-from ridgemc.sampling.selection import select
-from ridgemc.sampling.triangular import cholesky, forward, padded
+from ridgemc.optimize.least_squares import NormalEquations, Points, penalties, with_zeros
+from ridgemc.optimize.regression import Regression
+from ridgemc.optimize.selection import select
+from ridgemc.optimize.triangular import cholesky, forward, padded
 
 both_fields = pytest.mark.parametrize("is_complex", [False, True])
 both_biases = pytest.mark.parametrize("intercept", [False, True])

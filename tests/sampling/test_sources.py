@@ -5,11 +5,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.stats import qmc
 
-from ridgemc.sampling import sobol
+from ridgemc.sampling import Independent, sobol
 from ridgemc.sampling.normals import standard_normals
 from ridgemc.sampling.pairwise import PairwiseSum
 from ridgemc.sampling.sobol import Sobol
-from ridgemc.sampling.sources import Independent
 from ridgemc.sampling.streams import Stream
 
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 import ridgemc
 from live_runs import Watched, assert_same_bits, contents
 from ridgemc.cli import app
-from ridgemc.store.place import place_of
-from ridgemc.store.records import Records
+from ridgemc.store.locations import storage_at
+from ridgemc.store.records import CaseRecords
 
 
 def flipped(content, bit):
@@ -111,15 +111,15 @@ def test_no_flipped_bit_reads_as_other_numbers(copy, intact):
 
 
 def test_a_record_with_any_bit_flipped_counts_as_absent(tmp_path):
-    records = Records(place_of(tmp_path))
-    records.write((0,), "sums", {"a": np.arange(3), "b": np.ones(2)})
+    records = CaseRecords(storage_at(tmp_path), (0,))
+    records.write("sums", {"a": np.arange(3), "b": np.ones(2)})
     [path] = tmp_path.glob("records/*")
     with np.load(path) as plain:
-        assert plain["a"].tolist() == records.read((0,), "sums")["a"].tolist() == [0, 1, 2]
+        assert plain["a"].tolist() == records.read("sums")["a"].tolist() == [0, 1, 2]
     content = path.read_bytes()
     for bit in range(0, 8 * len(content), 7):
         path.write_bytes(flipped(content, bit))
-        assert records.read((0,), "sums") == {}
+        assert records.read("sums") == {}
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "thesis.partial", "zarr.json"])

@@ -34,7 +34,9 @@ def workflow_of(store, **changes):
 def test_it_opens_whole(store, command):
     found, plain = ridgemc.open(store), xr.open_zarr(store).load()
     assert len(plain.data_vars) == 15
-    assert_same_bits(found, plain.sortby("method"))
+    newer = ["input_count", "fit_overlap", "deterministic"]
+    assert found[newer].to_array().isnull().all()
+    assert_same_bits(found.drop_vars(newer), plain.sortby("method"))
     assert found.sup_error.sel({"method": "sample"})[0, 0] == 0.6790145255879708
     assert "8 of 8 networks" in command("status", store).stdout
     assert "greedy" in command("report", store).stdout

@@ -15,7 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 import plain
 import ridgemc
 import zoo
-from ridgemc.labels import dimension_name
+from ridgemc.common.labels import dimension_name
 
 SWEEPS = {"seed": [5, 0, 1], "sampler": ["sobol", "iid"], "method": ["greedy", "sample", "refit"]}
 

@@ -9,7 +9,8 @@ import pytest
 
 import ridgemc
 from live_runs import contents, finish, require_namespaces, started, wait_until
-from ridgemc.store.place import LOCK, place_of
+from ridgemc.store.locations import storage_at
+from ridgemc.store.storage import LOCK
 
 WITHOUT_FLOCK = """
 import errno, fcntl
@@ -46,7 +47,7 @@ def test_live_runs_exclude_each_other_and_a_killed_one_resumes(study, machine):
         second = finish(*run_without_flock(study))
         assert second.returncode == 2
         assert second.stderr.endswith("another run is writing to this store\n")
-        with_flock = place_of(study.store).lock()
+        with_flock = storage_at(study.store).lock()
         with pytest.raises(ridgemc.InputError, match="another run"):
             with_flock.__enter__()
     finished = study.finished()
@@ -60,7 +61,7 @@ def test_live_runs_exclude_each_other_and_a_killed_one_resumes(study, machine):
 
 
 def test_a_run_that_lost_its_lease_writes_no_more(tmp_path, no_flock):
-    first, second = place_of(tmp_path), place_of(tmp_path)
+    first, second = storage_at(tmp_path), storage_at(tmp_path)
     with first.lock():
         assert first.is_vacant()
         first.write("key", b"first")

@@ -20,7 +20,8 @@ import ridgemc
 from live_runs import RIDGEMC, assert_same_bits, finish, free_port, started, wait_until
 from ridgemc.inputs import given
 from ridgemc.store import lease
-from ridgemc.store.place import LOCK, place_of
+from ridgemc.store.locations import storage_at
+from ridgemc.store.storage import LOCK
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +117,7 @@ def test_a_refused_write_is_not_blamed_on_another_run(study, amazon, url, code):
 
 
 def test_conflicts_are_retried_but_not_for_ever(amazon, url):
-    place, conflict = place_of(url), refusal(409, "ConditionalRequestConflict")
+    place, conflict = storage_at(url), refusal(409, "ConditionalRequestConflict")
     amazon.answers["PUT"] = [conflict] * 2
     with place.lock():
         assert not amazon.answers["PUT"]
@@ -129,7 +130,7 @@ def test_conflicts_are_retried_but_not_for_ever(amazon, url):
 
 def test_a_lease_is_held_though_the_answer_to_its_write_was_lost(amazon, url):
     amazon.answers["PUT"], amazon.writes_through = [refusal(500, "InternalError")], True
-    place = place_of(url)
+    place = storage_at(url)
     with place.lock():
         assert not amazon.answers["PUT"]
         place.write("key", b"value")
@@ -140,7 +141,7 @@ def test_an_empty_page_of_a_listing_is_not_an_empty_place(files, amazon, url):
     def page(body):
         return 200, f"<ListBucketResult>{body}</ListBucketResult>".encode()
 
-    place = place_of(url)
+    place = storage_at(url)
     amazon.answers["GET"] = [
         page("<IsTruncated>true</IsTruncated><NextContinuationToken>1</NextContinuationToken>"),
         page(f"<Contents><Key>{url.rpartition('/')[2]}/notes.txt</Key></Contents>"),
@@ -166,17 +167,17 @@ def test_a_store_is_made_extended_and_repaired(study, files, url):
 
 
 def test_a_living_lease_is_respected_and_a_dead_one_expires(files, url, short_lease):
-    with place_of(url).lock(), pytest.raises(ridgemc.InputError, match="another run"):
-        place_of(url).lock().__enter__()
+    with storage_at(url).lock(), pytest.raises(ridgemc.InputError, match="another run"):
+        storage_at(url).lock().__enter__()
     files.pipe(f"{url}/{LOCK}", b"left by a killed run")
-    place = place_of(url)
+    place = storage_at(url)
     with place.lock():
         place.write("key", b"value")
     assert place.read_all(["key", LOCK]) == {"key": b"value"}
 
 
 def test_a_run_that_lost_its_lease_writes_no_more(files, url, short_lease):
-    place = place_of(url)
+    place = storage_at(url)
     with place.lock():
         files.pipe(f"{url}/{LOCK}", b"taken over")
         time.sleep(lease.EXPIRY_SECONDS / 2)
@@ -186,7 +187,7 @@ def test_a_run_that_lost_its_lease_writes_no_more(files, url, short_lease):
 
 
 def test_of_two_runs_that_saw_the_same_lease_one_loses(files, url):
-    first, second = place_of(url).lock(), place_of(url).lock()
+    first, second = storage_at(url).lock(), storage_at(url).lock()
     assert [first._replace(None), second._replace(None)] == [True, False]
     seen = second._look()
     assert [first._replace(seen), second._replace(seen)] == [True, False]

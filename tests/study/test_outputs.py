@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 import plain
 import ridgemc
 from live_runs import contents
-from ridgemc import disk
 from ridgemc.cli import app
+from ridgemc.common import disk
 
 WORKFLOW = """
 trials = 2

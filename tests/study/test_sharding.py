@@ -11,10 +11,9 @@ from distributed import Client, LocalCluster
 import plain
 import ridgemc
 import zoo
-from ridgemc.store.records import Records
-from ridgemc.study import graphs, schedule
-from ridgemc.study.clusters.remote import OnCluster
-from ridgemc.study.study import Study
+from ridgemc.clusters.remote import OnCluster
+from ridgemc.execution import graphs, schedule
+from ridgemc.study.preparation import Study
 
 GAUSSIAN = {"kind": "gaussian", "dim": 3, "bias_std": 1}
 
@@ -60,7 +59,7 @@ def processes():
 
 
 def set_task_length(monkeypatch, seconds):
-    monkeypatch.setattr(schedule.Pace, "of", lambda *_: schedule.Pace(seconds, 16))
+    monkeypatch.setattr(schedule.TaskSize, "of", lambda *_: schedule.TaskSize(seconds, 16))
 
 
 @pytest.mark.parametrize("name", list(STUDIES))
@@ -139,9 +138,9 @@ def test_worker_processes_start_at_different_cards(processes):
 
 @pytest.mark.parametrize("cores", [2, 16, 100, 400])
 def test_more_cores_never_mean_more_than_forty_tasks_a_second(cores):
-    pace = schedule.Pace.of(1e7, cores, OnCluster.shortest_task)
-    assert cores / pace.task_seconds <= 40
-    assert pace.task_seconds <= 10
+    pace = schedule.TaskSize.of(1e7, cores, OnCluster.shortest_task)
+    assert cores / pace.seconds <= 40
+    assert pace.seconds <= 10
 
 
 def test_a_slow_first_call_is_not_taken_for_the_cost_of_a_reference():
@@ -152,6 +151,6 @@ def test_a_slow_first_call_is_not_taken_for_the_cost_of_a_reference():
         return x[:, 0] / 2
 
     measure = ridgemc.Density(ridgemc.Gaussian(2), lambda a, c: a[:, 0], reference=reference)
-    [case] = Study(study(measure, count=100, widths=[8]), None, Records(None)).cases
+    [case] = Study(study(measure, count=100, widths=[8])).cases
     assert not pauses
-    assert case.facts.reference_seconds < 1.0 / 16
+    assert case.schedules[0].seconds < 0.5

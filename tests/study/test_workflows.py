@@ -10,9 +10,8 @@ import plain
 import ridgemc
 import zoo
 from live_runs import finish
-from ridgemc.store.records import Records
-from ridgemc.study import planning
-from ridgemc.study.study import Study
+from ridgemc.study import plan as planning
+from ridgemc.study.preparation import Study
 
 CLEAN = """\
 trials = 2
@@ -193,7 +192,7 @@ def test_default_workers_fit_the_memory_and_the_cards(monkeypatch, gibibytes, ca
     monkeypatch.setattr(planning, "card_count", lambda: cards)
     monkeypatch.setattr(planning, "_memory_limit", lambda: gibibytes << 30)
     keys = {"method": "refit", "widths": [8192], "device": "cuda" if cards else "cpu"}
-    study = Study(zoo.workflow("gaussian", **keys), None, Records(None))
+    study = Study(zoo.workflow("gaussian", **keys))
     assert planning.suited_workers(study) == workers
 
 
@@ -222,7 +221,7 @@ def test_the_drivers_memory_does_not_grow_with_the_cases():
 
 
 def test_a_file_that_changes_before_its_case_is_due_stops_the_run(tmp_path, monkeypatch):
-    monkeypatch.setattr("ridgemc.study.study._KEPT_BYTES", -(2**40))
+    monkeypatch.setattr("ridgemc.study.preparation._KEPT_BYTES", -(2**40))
     for name in "ab":
         ridgemc.Network([[1.0]], [0], [1], "relu").save(tmp_path / f"{name}.npz")
     keys = {"measure": {"kind": "atoms"}, "inputs": zoo.BOX, "activation": "relu", "widths": [4]}

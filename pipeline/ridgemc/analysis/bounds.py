@@ -6,7 +6,7 @@ from ridgemc.analysis.curves import Curves
 from ridgemc.analysis.floors import ABOVE_ROUNDING
 from ridgemc.analysis.jackknife import mean_replicates, standard_error
 from ridgemc.analysis.metrics import SUPREMA
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 
 _STANDARD_ERRORS = 5
 

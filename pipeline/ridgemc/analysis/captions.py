@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ridgemc.analysis.cases import completeness
 from ridgemc.analysis.curves import Curves, label_text
-from ridgemc.analysis.metrics import METRICS, Inputs, meaning, norm_meaning, overlap_text
+from ridgemc.analysis.metrics import Inputs, meaning, norm_meaning, overlap_text
 
 
 def caption(studies: Mapping[str, Curves], relative: bool) -> list[str]:
@@ -30,12 +30,14 @@ def _statements(curves: Curves, relative: bool) -> list[str]:
     for metric, each in zip(curves.names.tolist(), curves.inputs, strict=True):
         inputs.setdefault(metric, set()).add(each)
     lines = []
-    for metric, own in sorted(inputs.items(), key=lambda item: not METRICS[item[0]].setting):
-        setting = METRICS[metric].setting
+    for metric, own in sorted(inputs.items(), key=lambda item: not curves.kinds[item[0]].setting):
+        setting = curves.kinds[metric].setting
         where = f"With {setting}, the" if setting else "Otherwise the"
-        lines.append(f"{where if len(inputs) > 1 else 'The'} error is {meaning(metric, own)}.")
+        words = meaning(curves.kinds[metric], own)
+        lines.append(f"{where if len(inputs) > 1 else 'The'} error is {words}.")
     if relative:
-        lines.append(f"It is divided by {norm_meaning(curves.names[0], set(curves.inputs))}.")
+        norm = norm_meaning(curves.kinds[curves.names[0]], set(curves.inputs))
+        lines.append(f"It is divided by {norm}.")
     if any(each.fit_overlap for each in curves.inputs):
         lines.append(f"{overlap_text(set(curves.inputs))}.")
     return lines

@@ -6,13 +6,13 @@ import math
 import numpy as np
 import xarray as xr
 
-from ridgemc.analysis.metrics import METRICS
-from ridgemc.arrays import Array
-from ridgemc.labels import dimension_name
+from ridgemc.analysis.metrics import Metric, metrics_in
+from ridgemc.common.arrays import Array
+from ridgemc.common.labels import dimension_name
 
 
 def swept_sizes(results: xr.Dataset) -> dict[str, int]:
-    errors = next(results.variables[name] for name in METRICS if name in results)
+    errors = results.variables[next(iter(metrics_in(results)))]
     return {str(key): size for key, size in errors.sizes.items() if key not in ("trial", "width")}
 
 
@@ -35,9 +35,9 @@ def case_setting(results: xr.Dataset, key: str) -> Array:
     return np.full(math.prod(sizes.values()), table.get(last))
 
 
-def is_asked(results: xr.Dataset, metric: str) -> Array:
+def is_asked(results: xr.Dataset, metric: Metric) -> Array:
     """Whether each case's workflow asks for a metric."""
-    if key := METRICS[metric].setting:
+    if key := metric.setting:
         return case_setting(results, key).astype(bool)
     return np.ones(math.prod(swept_sizes(results).values()), bool)
 
@@ -48,9 +48,8 @@ def completeness(results: xr.Dataset) -> str:
     shape = (-1, sizes["trial"], sizes["width"])
     missing = [
         np.isnan(values_along(results, name, sizes)).reshape(shape)
-        & is_asked(results, name)[:, None, None]
-        for name in METRICS
-        if name in results
+        & is_asked(results, metric)[:, None, None]
+        for name, metric in metrics_in(results).items()
     ]
     computed = ~np.any(missing, axis=0)
     finished = computed.all(-1)

@@ -11,8 +11,8 @@ import xarray as xr
 
 from ridgemc.analysis.cases import case_setting, is_asked, swept_sizes, values_along
 from ridgemc.analysis.jackknife import mean_replicates
-from ridgemc.analysis.metrics import METRICS, STRONGEST, SUPREMA, Inputs, meaning
-from ridgemc.arrays import Array
+from ridgemc.analysis.metrics import STRONGEST, SUPREMA, Inputs, meaning, metrics_in
+from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError, suggestion
 
 Labels: TypeAlias = dict[str, Any]
@@ -28,7 +28,8 @@ class Curves:
     """
 
     def __init__(self, results: xr.Dataset, metric: str | None = None) -> None:
-        stored = [name for name in METRICS if name in getattr(results, "data_vars", ())]
+        self.kinds = metrics_in(results)
+        stored = list(self.kinds)
         if not stored:
             raise InputError("expected the Dataset that ridgemc.open or ridgemc.run returns")
         wanted = {None: stored, STRONGEST: SUPREMA}.get(metric, [metric])
@@ -59,8 +60,10 @@ class Curves:
     def _applicable(self) -> Array:
         """Whether each curve has values, or its case has not begun and will give it some."""
         started = ~np.isnan(self.errors).all((1, 2)).reshape(self._case_count, -1)
-        asked = np.stack([is_asked(self.results, name) for name in self.metrics], axis=1)
-        universal = np.array([not METRICS[name].setting for name in self.metrics])
+        asked = np.stack(
+            [is_asked(self.results, self.kinds[name]) for name in self.metrics], axis=1
+        )
+        universal = np.array([not self.kinds[name].setting for name in self.metrics])
         return np.ravel(started | universal | (asked & ~started.any(1, keepdims=True)))
 
     def is_strongest(self) -> Array:
@@ -84,7 +87,7 @@ class Curves:
 
     def reference(self, suffix: str = "") -> Array:
         """Each curve's norm of f, or with the suffix "_error" that of the reference's error."""
-        return self.read([METRICS[metric].reference + suffix for metric in self.metrics])
+        return self.read([self.kinds[metric].reference + suffix for metric in self.metrics])
 
     def unit(self, relative: bool) -> Array:
         """What each curve's errors are divided by; NaN where they would be relative to zero."""
@@ -118,7 +121,9 @@ class Curves:
     def measured_over(self) -> Array:
         """What each curve's errors are, in words."""
         curves = list(zip(self.names.tolist(), self.inputs, strict=True))
-        texts = {(name, inputs): meaning(name, [inputs]) for name, inputs in set(curves)}
+        texts = {
+            (name, inputs): meaning(self.kinds[name], [inputs]) for name, inputs in set(curves)
+        }
         return np.array([texts[curve] for curve in curves], object)
 
     @cached_property

@@ -29,7 +29,7 @@ from ridgemc.analysis.metrics import METRICS, STRONGEST
 from ridgemc.analysis.slopes import local_rate_arrays, rate_arrays
 from ridgemc.analysis.spread import summary_arrays
 from ridgemc.analysis.trend import trend_of
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError
 
 Studies: TypeAlias = xr.Dataset | Mapping[str, xr.Dataset]
@@ -139,8 +139,8 @@ def _metrics(studies: dict[str, Curves]) -> set[str]:
 
 
 def _title(studies: dict[str, Curves]) -> str:
-    metrics = _metrics(studies)
-    return METRICS[metrics.pop() if len(metrics) == 1 else "sup_error"].title
+    titles = {curves.kinds[name].title for curves in studies.values() for name in curves.names}
+    return titles.pop() if len(titles) == 1 else METRICS["sup_error"].title
 
 
 def _cases(

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from ridgemc.analysis.curves import Curves
 from ridgemc.analysis.jackknife import margin
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 
 ABOVE_REFERENCE = 5  # independent errors add in squares, so the reference's then adds 2%
 ABOVE_ROUNDING = 30  # computed errors bottom out at up to ten times the stored `rounding_error`

@@ -8,7 +8,7 @@ later axes is again replicates, so one rule gives the interval of a mean, a slop
 import numpy as np
 from scipy.special import betainc, stdtrit
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 
 
 def mean_replicates(values: Array) -> Array:

@@ -1,7 +1,7 @@
 """The stored errors, and the words that say over what each one was taken."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Metric(NamedTuple):
@@ -36,7 +36,25 @@ METRICS = {
 }
 SUPREMA = ("sup_searched", "sup_error")  # the measures of the supremum, strongest first
 STRONGEST = "sup"  # in place of a metric's name: the first of `SUPREMA` that each case has
-READING_ORDER = (*SUPREMA, *(name for name in METRICS if name not in SUPREMA))
+
+
+def metrics_in(results: Any) -> dict[str, Metric]:
+    """The errors that a Dataset holds: those above, and any variable that has a `title`."""
+    variables = {name: results.variables[name] for name in getattr(results, "data_vars", ())}
+    found = {name: metric for name, metric in METRICS.items() if name in variables}
+    for name, variable in variables.items():
+        if "title" in (attrs := variable.attrs) and name not in found:
+            like = METRICS["l2_error" if attrs.get("reference") == "reference_l2" else "sup_error"]
+            words = attrs.get("long_name", attrs["title"]).replace("{", "{{").replace("}", "}}")
+            found[name] = like._replace(
+                title=attrs["title"], meaning=words, setting=attrs.get("key", "")
+            )
+    return found
+
+
+def reading_order(name: str) -> tuple[int, str]:
+    known = [*SUPREMA, *METRICS, name]
+    return known.index(name), name
 
 
 class Inputs(NamedTuple):
@@ -47,14 +65,14 @@ class Inputs(NamedTuple):
     fit_overlap: int | None  # how many of them are fitting points too
 
 
-def meaning(metric: str, inputs: Collection[Inputs]) -> str:
+def meaning(metric: Metric, inputs: Collection[Inputs]) -> str:
     """What a metric is in cases with these inputs."""
-    return METRICS[metric].meaning.format(inputs=_inputs_text(inputs))
+    return metric.meaning.format(inputs=_inputs_text(inputs))
 
 
-def norm_meaning(metric: str, inputs: Collection[Inputs]) -> str:
+def norm_meaning(metric: Metric, inputs: Collection[Inputs]) -> str:
     """What a relative error is divided by."""
-    return METRICS[metric].norm.format(inputs=_inputs_text(inputs))
+    return metric.norm.format(inputs=_inputs_text(inputs))
 
 
 def overlap_text(inputs: Collection[Inputs]) -> str:

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from ridgemc.analysis.canvas import render
 from ridgemc.analysis.figures import plot, plot_local_rates
-from ridgemc.analysis.metrics import STRONGEST
+from ridgemc.analysis.metrics import METRICS, STRONGEST
 from ridgemc.analysis.report import Report
 from ridgemc.analysis.tables import alerts, bounds_table, main_tables
 from ridgemc.errors import InputError
@@ -29,6 +29,9 @@ def as_html(reports: Mapping[str, Report]) -> str:
     records = (record for report in reports.values() for record in report.records)
     if any(record["metric"] == "sup_error" and not record["strongest_sup"] for record in records):
         shown["sup error over the sampled inputs only"] = "sup_error"
+    for report in reports.values():
+        kinds = report.curves.kinds
+        shown |= {kinds[name].title: name for name in kinds if name not in METRICS}
     pictures = {
         title: [_picture(draw, studies, metric) for draw in (plot, plot_local_rates)]
         for title, metric in shown.items()

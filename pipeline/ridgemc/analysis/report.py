@@ -15,7 +15,7 @@ from ridgemc.analysis.metrics import STRONGEST
 from ridgemc.analysis.slopes import rate_arrays
 from ridgemc.analysis.target import width_arrays
 from ridgemc.analysis.trend import trend_of
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 
 Record: TypeAlias = dict[str, Any]
 

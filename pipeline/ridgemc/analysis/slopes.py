@@ -8,7 +8,7 @@ from ridgemc.analysis.floors import MIN_WIDTHS
 from ridgemc.analysis.jackknife import interval, margin
 from ridgemc.analysis.smoothing import checked_bandwidth, local_fit
 from ridgemc.analysis.trend import Trend, trend_of
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 
 NOT_COMPUTED = "not computed"
 TOO_FEW_WIDTHS = f"too few widths: {MIN_WIDTHS} are needed"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgemc.arrays import Array, finite_array
+from ridgemc.common.arrays import Array, finite_array
 from ridgemc.errors import InputError
 
 _POWERS = 5

@@ -9,7 +9,7 @@ from ridgemc.analysis.bounds import bound_arrays
 from ridgemc.analysis.curves import Curves
 from ridgemc.analysis.jackknife import margin
 from ridgemc.analysis.trend import Trend, trend_of
-from ridgemc.arrays import Array, finite_array
+from ridgemc.common.arrays import Array, finite_array
 from ridgemc.errors import InputError
 
 LEVELS = (0.1, 0.5, 0.9)

@@ -8,12 +8,12 @@ import numpy as np
 
 from ridgemc.analysis.curves import label_text
 from ridgemc.analysis.metrics import (
-    READING_ORDER,
     SUPREMA,
     Inputs,
     meaning,
     norm_meaning,
     overlap_text,
+    reading_order,
 )
 from ridgemc.analysis.report import Record, Report, Target
 
@@ -91,7 +91,9 @@ def _target_table(report: Report, target: Target) -> Table:
     ]
     remarks = _meanings(report, places)
     if target.relative:
-        norms = dict.fromkeys(norm_meaning(metric, each) for metric, each in inputs.items())
+        norms = dict.fromkeys(
+            norm_meaning(report.curves.kinds[metric], each) for metric, each in inputs.items()
+        )
         remarks += [f"The target is a share of {norm}." for norm in norms]
     if inputs.keys() & set(SUPREMA):
         remarks.append("The supremum itself may need a far greater width.")
@@ -150,7 +152,7 @@ def alerts(report: Report) -> list[str]:
 
 
 def _in_reading_order(records: list[Record], places: Iterable[int]) -> list[int]:
-    return sorted(places, key=lambda place: READING_ORDER.index(records[place]["metric"]))
+    return sorted(places, key=lambda place: reading_order(records[place]["metric"]))
 
 
 def _inputs_by_metric(report: Report, places: Iterable[int]) -> dict[str, set[Inputs]]:
@@ -162,7 +164,10 @@ def _inputs_by_metric(report: Report, places: Iterable[int]) -> dict[str, set[In
 
 def _meanings(report: Report, places: Iterable[int]) -> list[str]:
     inputs = _inputs_by_metric(report, places)
-    return [f"{metric} is {meaning(metric, each)}." for metric, each in inputs.items()]
+    return [
+        f"{metric} is {meaning(report.curves.kinds[metric], each)}."
+        for metric, each in inputs.items()
+    ]
 
 
 def _without_intervals(table: Table) -> Table:

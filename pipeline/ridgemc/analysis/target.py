@@ -11,7 +11,7 @@ from ridgemc.analysis.jackknife import margin, quantile_replicates
 from ridgemc.analysis.metrics import STRONGEST, norm_meaning
 from ridgemc.analysis.slopes import NOT_COMPUTED, TOO_FEW_WIDTHS, first_reason, line_slope
 from ridgemc.analysis.trend import STEEP_RISE, Trend, trend_of
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError
 
 _BEYOND = np.log(2) * 2.0 ** np.arange(-1, 6)  # a curve is continued by up to 32 doublings

@@ -7,7 +7,7 @@ import numpy as np
 from ridgemc.analysis.curves import Curves
 from ridgemc.analysis.floors import ABOVE_ROUNDING, stalled, unresolved
 from ridgemc.analysis.jackknife import margin, mean_replicates
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 
 _RISE = 1.1  # times the least error so far
 STEEP_RISE = 1.5  # sup errors often take smaller steps up on their way down

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ridgemc.common.labels import dimension_name
 from ridgemc.errors import InputError
-from ridgemc.labels import dimension_name
 
 WorkflowFile = Annotated[Path, typer.Argument(help="A workflow file (TOML).", show_default=False)]
 StoreArgument = Annotated[str, typer.Argument(help="A store of results.", show_default=False)]

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from ridgemc import outputs
 from ridgemc.analysis.metrics import STRONGEST
 from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, files_read, open_stores
-from ridgemc.labels import dimension_name
+from ridgemc.common import outputs
+from ridgemc.common.labels import dimension_name
 
 
 def plot(
@@ -40,7 +40,7 @@ def plot(
     """
     from ridgemc.analysis import canvas, figures
     from ridgemc.analysis.cases import completeness
-    from ridgemc.disk import replacing
+    from ridgemc.common.disk import replacing
 
     studies = open_stores(stores, cases)
     outputs.check([(output, [f".{form}" for form in canvas.FORMATS])], files_read(studies))

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ridgemc import outputs
 from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, files_read, open_stores
+from ridgemc.common import outputs
 from ridgemc.errors import InputError, located
 
 
@@ -53,7 +53,7 @@ def report(
     from ridgemc.analysis.metrics import STRONGEST
     from ridgemc.analysis.report import Report, Target
     from ridgemc.cli.tables import format_report
-    from ridgemc.disk import replacing
+    from ridgemc.common.disk import replacing
 
     goal = None if target is None else Target(target, metric or STRONGEST, quantile, relative)
     reports = {}

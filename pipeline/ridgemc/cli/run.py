@@ -31,10 +31,10 @@ def run(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
-        from ridgemc.study import runner
+        from ridgemc.study.run import run as run_study
 
         with reporter() as progress:
-            results = runner.run(
+            results = run_study(
                 workflow, location, cluster=cluster, workers=workers, progress=progress
             )
     except KeyboardInterrupt:
@@ -62,14 +62,17 @@ def plan(workflow: WorkflowFile, workers: Workers = None) -> None:
     Example:
       ridgemc plan relu.toml --workers 64
     """
-    from ridgemc.study import planning
+    from ridgemc.study.plan import plan as plan_study
 
-    found = planning.plan(workflow, workers=workers)
+    found = plan_study(workflow, workers=workers)
+    about = "at least" if found.open_ended else "about"
     print(f"cases            {found.cases:,}")
     print(f"trials           {found.trials:,}")
     print(
         f"widths           {len(found.widths):,}, from {found.widths[0]:,} to {found.widths[-1]:,}"
     )
-    print(f"tasks            about {found.tasks:,}")
+    print(f"tasks            {about} {found.tasks:,}")
     print(f"memory per task  about {found.bytes_per_task / 2**20:,.0f} MiB")
-    print(f"time             about {duration(found.seconds)} on {found.workers} cores like these")
+    print(f"time             {about} {duration(found.seconds)} on {found.workers} cores like these")
+    for name in found.open_ended:
+        print(f"{name} decides as it goes how much more work it needs")

@@ -17,9 +17,9 @@ def status(store: StoreArgument) -> None:
     import numpy as np
 
     from ridgemc.store import reading
-    from ridgemc.store.place import place_of
+    from ridgemc.store.locations import storage_at
 
-    snapshot, described = reading.inspect(place_of(store))
+    snapshot, described = reading.inspect(storage_at(store))
     header = snapshot.results.header
     finished = snapshot.results.finished()
     whole_trials = np.asarray(finished.all(axis=-1))

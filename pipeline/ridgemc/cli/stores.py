@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import ridgemc
-from ridgemc import outputs
 from ridgemc.cli.options import case_values
+from ridgemc.common import outputs
+from ridgemc.common.labels import position
 from ridgemc.errors import InputError, located, suggestion
-from ridgemc.labels import position
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -25,7 +25,7 @@ def submit(
     Example:
       ridgemc submit relu.toml --cluster slurm.toml
     """
-    from ridgemc.study.submission import prepare
+    from ridgemc.study.submit import prepare
 
     location = store_for(workflow, store)
     submission = prepare(workflow, location, cluster, workers)

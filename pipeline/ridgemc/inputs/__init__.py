@@ -1,10 +1,10 @@
 """Compact sets of inputs, produced or read block by block."""
 
-from ridgemc.inputs.base import InputSet, InputsSpec
+from ridgemc.inputs.base import CompactSet, InputSet, InputsSpec
 from ridgemc.inputs.generated import BallSpec, BoxSpec, SineSpec
 from ridgemc.inputs.given import FileSpec
 
-__all__ = ["KINDS", "InputSet", "InputsSpec"]
+__all__ = ["KINDS", "CompactSet", "InputSet", "InputsSpec"]
 
 KINDS: dict[str, type[InputsSpec]] = {
     "box": BoxSpec,

@@ -1,12 +1,15 @@
 """What every set of inputs offers."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
-from ridgemc.arrays import Array
-from ridgemc.folder import Folder
+import numpy as np
+
+from ridgemc.common.arrays import Array
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import Spec
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Stream
-from ridgemc.spec import Spec
 
 MAX_COUNT = 10**9
 _SPAN_ELEMENTS = 2**24  # a basis is stored and sent to every worker
@@ -29,10 +32,38 @@ class InputSet(ABC):
         return None
 
 
+class CompactSet(InputSet):
+    """Random points of a whole set K, which is a linear image of coefficients of size about 1."""
+
+    @abstractmethod
+    def draw(self, generator: np.random.Generator, count: int) -> Array:
+        """Fresh coefficients: (count, coefficients)."""
+
+    @abstractmethod
+    def coefficients(self, start: int, stop: int) -> Array:
+        """Those of the inputs start to stop."""
+
+    @abstractmethod
+    def project(self, coefficients: Array) -> Array:
+        """The nearest coefficients that are in the set."""
+
+    @abstractmethod
+    def embed(self, coefficients: Array) -> Array:
+        """The inputs that have these coefficients."""
+
+    @abstractmethod
+    def pull_back(self, gradients: Array) -> Array:
+        """The transpose of `embed`."""
+
+    def rows(self, start: int, stop: int) -> Array:
+        return self.embed(self.coefficients(start, stop))
+
+
 class InputsSpec(Spec, ABC):
     """An `[inputs]` table."""
 
     kind: str
+    is_generated: ClassVar[bool] = False  # whether it draws `count` inputs from the seed
 
     @abstractmethod
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet: ...

@@ -7,19 +7,19 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ridgemc.arrays import Array, power_of_two_below
+from ridgemc.common.arrays import Array, power_of_two_below
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import Dimension, NonNegative, Positive, Whole
 from ridgemc.errors import InputError
-from ridgemc.folder import Folder
-from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
+from ridgemc.inputs.base import MAX_COUNT, CompactSet, InputSet, InputsSpec
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.normals import standard_normals
 from ridgemc.sampling.streams import Stream
-from ridgemc.spec import Dimension, NonNegative, Positive, Whole
 
 _SINE_ELEMENTS = 2**26
 
 
-class Box(InputSet):
+class Box(CompactSet):
     """x_j = scales_j · u_j, with coefficients u uniform on [−1, 1]."""
 
     def __init__(self, count: int, scales: Array, space: Space, stream: Stream) -> None:
@@ -28,9 +28,6 @@ class Box(InputSet):
         self.largest_square = self._largest_square(space)
         self._stream = stream
         self._page = power_of_two_below(2**18 // len(scales), at_most=2**13)
-
-    def rows(self, start: int, stop: int) -> Array:
-        return self.embed(self.coefficients(start, stop))
 
     def coefficients(self, start: int, stop: int) -> Array:
         firsts = range(start - start % self._page, stop, self._page)
@@ -50,11 +47,9 @@ class Box(InputSet):
         return np.asarray(coefficients * self.scales)
 
     def pull_back(self, gradients: Array) -> Array:
-        """The transpose of `embed`."""
         return np.asarray(gradients * self.scales)
 
-    def nearest(self, coefficients: Array) -> Array:
-        """The nearest coefficients that are in the set."""
+    def project(self, coefficients: Array) -> Array:
         return np.asarray(np.clip(coefficients, -1, 1))
 
     def _largest_square(self, space: Space) -> float:
@@ -69,7 +64,7 @@ class Ball(Box):
         sphere = standard_normals(generator, count, len(self.scales) + 2)
         return np.asarray(sphere[:, 2:] / Space(sphere.shape[1]).norms(sphere)[:, None])
 
-    def nearest(self, coefficients: Array) -> Array:
+    def project(self, coefficients: Array) -> Array:
         lengths = np.linalg.norm(coefficients, axis=1, keepdims=True)
         return np.asarray(coefficients / np.maximum(lengths, 1))
 
@@ -103,6 +98,7 @@ class Sines(Box):
 
 
 class BoxSpec(InputsSpec):
+    is_generated = True
     count: Annotated[Whole, Field(ge=1, le=MAX_COUNT)]
     decay: NonNegative = 0.0
     radius: Positive = 1.0

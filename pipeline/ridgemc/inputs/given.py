@@ -12,19 +12,19 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from ridgemc import s3
-from ridgemc.arrays import Array, plain_array, power_of_two_below
-from ridgemc.decoding import DecodedZarr
-from ridgemc.disk import reading
+from ridgemc.common import s3
+from ridgemc.common.arrays import Array, plain_array, power_of_two_below
+from ridgemc.common.decoding import DecodedZarr
+from ridgemc.common.disk import reading
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import PathText
 from ridgemc.errors import InputError, RunError
-from ridgemc.folder import Folder
 from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
 from ridgemc.inputs.columns import Header
 from ridgemc.inputs.labelled import array_header, zarr_header
 from ridgemc.inputs.table import read_table
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Purpose, Stream
-from ridgemc.spec import PathText
 
 SENT_BYTES = 2**27  # up to this size inputs travel with the study; beyond it workers read them
 

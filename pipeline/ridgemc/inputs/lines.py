@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError
 
 SPACES = " "  # as a separator, any run of white space

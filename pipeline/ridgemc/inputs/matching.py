@@ -1,7 +1,7 @@
 """Keep a column's meaning the same in all the inputs of one study."""
 
+from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError, located
-from ridgemc.folder import Folder
 from ridgemc.inputs.base import InputSet
 from ridgemc.inputs.columns import Header
 from ridgemc.inputs.given import Given

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError
 from ridgemc.inputs.columns import Header
 from ridgemc.inputs.layout import Columns, Layout, find_layout

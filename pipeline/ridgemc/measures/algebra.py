@@ -8,9 +8,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import Spec
 from ridgemc.errors import InputError, located
-from ridgemc.folder import Folder
 from ridgemc.measures.atoms import Atoms
 from ridgemc.measures.base import AnyMeasure, Measure, MeasureSpec
 from ridgemc.measures.mixture import Mixture, Terms
@@ -18,7 +19,6 @@ from ridgemc.measures.weighted import Weighted
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.neurons import Neurons
 from ridgemc.sampling.sources import Source
-from ridgemc.spec import Spec
 
 _PHASES = (1, -1, 1j, -1j)
 
@@ -74,7 +74,7 @@ class _Part(Weighted):
     """The positive part of Re(Γ / phase), as a density against the draws of Γ."""
 
     def __init__(self, whole: Measure, phase: complex) -> None:
-        self._whole, self._phase = whole.for_nets(), phase
+        self._whole, self._phase = whole.for_qmc(), phase
         self._take_spaces(whole)
         self.estimate_draws = whole.estimate_draws
         if isinstance(whole, Weighted):

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgemc.arrays import Array, real_columns
+from ridgemc.common.arrays import Array, real_columns
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import PathText
 from ridgemc.errors import located
-from ridgemc.folder import Folder
 from ridgemc.measures.base import Measure, MeasureSpec, Reference
 from ridgemc.measures.discrete import Discrete
 from ridgemc.networks import checkpoints, files
@@ -16,7 +17,6 @@ from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.gradients import gradient
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.neurons import Neurons
-from ridgemc.spec import PathText
 
 
 class AtomsSpec(MeasureSpec):
@@ -80,7 +80,7 @@ class Atoms(Discrete):
     def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
         return gradient(self.neurons, activation, x, covectors)
 
-    def for_nets(self) -> Measure:
+    def for_qmc(self) -> Measure:
         """Order atoms along a k-d tree, so that a stratum of draws holds similar neurons."""
         from scipy.spatial import KDTree
 

@@ -9,16 +9,16 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, PlainValidator, SerializeAsAny
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
+from ridgemc.common.folder import Folder
+from ridgemc.common.identity import Defined, Parts
+from ridgemc.common.spec import AnyCase, Spec, by_kind
 from ridgemc.errors import InputError
-from ridgemc.folder import Folder
-from ridgemc.identity import Defined, Parts
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.sources import Source
-from ridgemc.spec import AnyCase, Spec, by_kind
 
 Law = Annotated[Literal["polar", "base"], AnyCase]
 _CACHES = ("_moments", "_digests")
@@ -100,7 +100,7 @@ class Measure(Defined):
         """Refuse an activation under which this measure does not mean what it should."""
         return
 
-    def for_nets(self) -> Measure:
+    def for_qmc(self) -> Measure:
         """The same Γ, drawn in the way that suits low-discrepancy points."""
         return self
 

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 from scipy import fft
 
-from ridgemc.arrays import Array, weight_array
+from ridgemc.common.arrays import Array, weight_array
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import Dimension, PathText, Positive, Whole, key_error
 from ridgemc.errors import InputError, RunError
-from ridgemc.folder import Folder
 from ridgemc.measures.base import Measure, MeasureSpec, Reference
 from ridgemc.measures.discrete import Discrete
 from ridgemc.networks import checkpoints
@@ -20,7 +21,6 @@ from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
-from ridgemc.spec import Dimension, PathText, Positive, Whole, key_error
 
 MAX_NODES = 2**16
 

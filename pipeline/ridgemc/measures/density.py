@@ -8,15 +8,15 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgemc import usercode
-from ridgemc.arrays import Array, finite_array, plain_array
+from ridgemc.common import usercode
+from ridgemc.common.arrays import Array, finite_array, plain_array
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.measures.base import Measure, Reference
 from ridgemc.measures.weighted import Weighted
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.neurons import Neurons
-from ridgemc.sampling.sources import Independent, Source
+from ridgemc.sampling import Independent, Source
 from ridgemc.sampling.streams import Purpose, Stream
 
 
@@ -72,7 +72,7 @@ class Density(Weighted):
             raise InputError(f"law must be 'polar' or 'base', not {law!r}")
         if not (isinstance(estimate_draws, Integral) and 2**10 <= estimate_draws <= 2**26):
             raise InputError(f"estimate_draws must be from 2**10 to 2**26, not {estimate_draws!r}")
-        self._base = base.for_nets() if isinstance(base, Measure) else base  # no nested rejection
+        self._base = base.for_qmc() if isinstance(base, Measure) else base  # no nested rejection
         self._gamma, self._reference, self._jacobian = gamma, reference, reference_jacobian
         self.bound, self.estimate_draws = bound, estimate_draws
         if isinstance(base, Measure) and input_weights is None:

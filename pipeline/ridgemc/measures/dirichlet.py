@@ -13,9 +13,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from ridgemc.arrays import Array, in_chunks
+from ridgemc.common.arrays import Array, in_chunks
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import AnyCase, Dimension, validated
 from ridgemc.errors import RunError
-from ridgemc.folder import Folder
 from ridgemc.measures.base import Measure, MeasureSpec, Moments, Reference
 from ridgemc.measures.gaussian import principal_basis
 from ridgemc.measures.tabulated import Tabulated
@@ -23,7 +24,6 @@ from ridgemc.networks.activations import Activation
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.sources import Source
-from ridgemc.spec import AnyCase, Dimension, validated
 
 _MOST_PIECES = 2**18
 

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.measures.base import Measure, Moments
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons

@@ -8,12 +8,13 @@ import math
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError
 from ridgemc.measures.base import Measure, Moments, Reference
 from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
+from ridgemc.sampling.sobol import Sobol
 from ridgemc.sampling.streams import Purpose, Stream
 
 _NETS = 8
@@ -32,7 +33,7 @@ def check_reference(measure: Measure, x: Array, activation: Activation) -> None:
     """Refuse a user's reference that draws from the measure contradict."""
     for part, beta in measure.unproved_parts(activation):
         claimed, estimate = reference_of(part, x, beta).values, _estimate(part, x, beta)
-        a, c, w = _nets(part.for_nets(), 0).first(0, 1024)
+        a, c, w = _nets(part.for_qmc(), 0).first(0, 1024)
         largest = (abs(beta(x @ a.T + c)) * part.outputs.norms(w)).max(axis=1)
         # Eight nets judge their own error roughly, and can all agree on a step that they misplace.
         allowed = 20 * estimate.error + (8 * _NETS / part.estimate_draws + 1e-6) * largest
@@ -52,7 +53,7 @@ def check_reference(measure: Measure, x: Array, activation: Activation) -> None:
 
 
 def _estimate(measure: Measure, x: Array, activation: Activation) -> Reference:
-    nets, width = _nets(measure.for_nets(), 0), measure.estimate_draws // _NETS
+    nets, width = _nets(measure.for_qmc(), 0), measure.estimate_draws // _NETS
     evaluator = Evaluator(x, activation)
     sums = [sum(map(evaluator.values, nets.blocks(net, width))) for net in range(_NETS)]
     estimates = np.array(sums) / width
@@ -96,7 +97,7 @@ def polar_moments(weights: Array, sizes: Array) -> Moments:
 
 
 def _nets(measure: Measure, use: int) -> Sequences:
-    return Sequences(measure, "sobol", Stream(0, (Purpose.ESTIMATES, use)))
+    return Sequences(measure, Sobol, Stream(0, (Purpose.ESTIMATES, use)))
 
 
 def _mean(values: Array) -> float:

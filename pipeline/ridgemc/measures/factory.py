@@ -2,9 +2,9 @@
 
 from pydantic import JsonValue
 
-from ridgemc import usercode
+from ridgemc.common import usercode
+from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError
-from ridgemc.folder import Folder
 from ridgemc.measures.base import Law, Measure, MeasureSpec
 
 

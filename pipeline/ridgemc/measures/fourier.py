@@ -8,9 +8,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgemc.arrays import Array, finite_array, in_chunks, weight_array
+from ridgemc.common.arrays import Array, finite_array, in_chunks, weight_array
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import PathText, Positive
 from ridgemc.errors import InputError
-from ridgemc.folder import Folder
 from ridgemc.measures.base import Law, Measure, MeasureSpec, Reference
 from ridgemc.measures.weighted import Weighted
 from ridgemc.networks import checkpoints
@@ -19,7 +20,6 @@ from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.neurons import Neurons
 from ridgemc.sampling.sources import Source
-from ridgemc.spec import PathText, Positive
 
 
 class FourierSpec(MeasureSpec):

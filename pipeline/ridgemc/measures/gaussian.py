@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ridgemc.arrays import Array
-from ridgemc.folder import Folder
+from ridgemc.common.arrays import Array
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import Dimension, NonNegative, validated
 from ridgemc.measures.base import Measure, MeasureSpec, Moments, Reference
 from ridgemc.measures.smoothing import gaussian_mean
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.sources import Source
-from ridgemc.spec import Dimension, NonNegative, validated
 
 
 class GaussianSpec(MeasureSpec):

@@ -8,9 +8,9 @@ from functools import cache
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
+from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError, located
-from ridgemc.folder import Folder
 from ridgemc.measures.base import AnyMeasure, Measure, MeasureSpec, Moments, Reference
 from ridgemc.measures.tabulated import Tabulated
 from ridgemc.networks.activations import ACTIVATIONS, Activation
@@ -71,8 +71,8 @@ class Hinge(Measure):
     def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
         return self._of.reference_gradient(x, _BELL, covectors)
 
-    def for_nets(self) -> Measure:
-        return Hinge(self._of.for_nets())
+    def for_qmc(self) -> Measure:
+        return Hinge(self._of.for_qmc())
 
     def find_basis(self, span: Array) -> Array | None:
         return self._of.find_basis(span)

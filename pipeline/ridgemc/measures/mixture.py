@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.measures.base import Measure, Moments, Reference
 from ridgemc.measures.estimates import reference_of
 from ridgemc.networks.activations import Activation
@@ -72,8 +72,8 @@ class Mixture(Measure):
         )
         return np.asarray(sum(parts))
 
-    def for_nets(self) -> Measure:
-        return Mixture([(factor, part.for_nets()) for factor, part in self.terms], self.bias)
+    def for_qmc(self) -> Measure:
+        return Mixture([(factor, part.for_qmc()) for factor, part in self.terms], self.bias)
 
     def _arguments(self) -> dict[str, object]:
         parts = {f"terms.{number}": part for number, (_, part) in enumerate(self.terms)}

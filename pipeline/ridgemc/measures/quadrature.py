@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 
 _NODES = 17
 _PER_OCTAVE = 32  # pieces, so that a feature down to about 1/1000 of its distance from 0 is seen

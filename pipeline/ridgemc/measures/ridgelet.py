@@ -19,9 +19,10 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from ridgemc.arrays import Array, in_chunks
+from ridgemc.common.arrays import Array, in_chunks
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import Dimension, NonNegative, key_error, validated
 from ridgemc.errors import InputError
-from ridgemc.folder import Folder
 from ridgemc.measures.base import Measure, MeasureSpec, Moments, Reference
 from ridgemc.measures.quadrature import adaptive_rule
 from ridgemc.measures.tabulated import Tabulated
@@ -29,7 +30,6 @@ from ridgemc.networks.activations import ACTIVATIONS, Activation
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.sources import Source
-from ridgemc.spec import Dimension, NonNegative, key_error, validated
 
 _FILTER = ACTIVATIONS["he4"]
 _TABLE_ERROR = 1e-7  # relative to V; see Tabulated

@@ -7,18 +7,16 @@ from numbers import Integral
 
 import numpy as np
 
-from ridgemc.arrays import power_of_two_below
+from ridgemc.common.arrays import power_of_two_below
 from ridgemc.errors import InputError, suggestion
 from ridgemc.measures.base import Measure
 from ridgemc.networks.activations import ActivationLike, as_activation
 from ridgemc.networks.cores import serial_blas
 from ridgemc.networks.network import Network
 from ridgemc.networks.neurons import Neurons
-from ridgemc.sampling.sobol import Sobol
-from ridgemc.sampling.sources import Independent, Source
+from ridgemc.sampling import SAMPLERS, Source
 from ridgemc.sampling.streams import Purpose, Stream
 
-SAMPLERS: dict[str, type[Source]] = {"iid": Independent, "sobol": Sobol}
 MAX_WIDTH = 2**30
 MAX_HELD_WEIGHTS = 2**29  # of a network that must be in memory as a whole
 
@@ -28,7 +26,7 @@ class Sequences:
     """A network of width N is the first N neurons of its trial."""
 
     measure: Measure
-    sampler: str
+    sampler: type[Source]
     stream: Stream
 
     @cached_property
@@ -41,7 +39,7 @@ class Sequences:
     def source(self, trial: int, start: int, stop: int) -> Source:
         """The random numbers of the block at `start`, cut short at `stop`."""
         count = min(self.block_size, stop - start)
-        return SAMPLERS[self.sampler](self.stream.child(trial), start, count)
+        return self.sampler(self.stream.child(trial), start, count)
 
     def blocks(self, trial: int, width: int) -> Iterator[Neurons]:
         for start in range(0, width, self.block_size):
@@ -78,7 +76,8 @@ def sample(
     if sampler not in SAMPLERS:
         raise InputError(f"unknown sampler {sampler!r}; {suggestion(sampler, SAMPLERS)}")
     measure.check(as_activation(activation))
-    drawn = measure if sampler == "iid" else measure.for_nets()
+    drawn = measure if SAMPLERS[sampler].is_independent else measure.for_qmc()
+    sequences = Sequences(drawn, SAMPLERS[sampler], Stream(seed, (Purpose.NEURONS,)))
     with serial_blas():
-        neurons = Sequences(drawn, sampler, Stream(seed, (Purpose.NEURONS,))).network(0, width)
+        neurons = sequences.network(0, width)
     return Network.of(measure.layer(neurons), activation)

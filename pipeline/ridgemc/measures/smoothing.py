@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial import legendre
 
-from ridgemc.arrays import Array, in_chunks
+from ridgemc.common.arrays import Array, in_chunks
 from ridgemc.measures.quadrature import Rule, adaptive_rule
 from ridgemc.networks.activations import ACTIVATIONS, Activation
 
@@ -20,7 +20,7 @@ def gaussian_mean(
     activation: Activation, mean: float, variance: Array
 ) -> tuple[Array, Array | float]:
     """The values at each variance s, and a bound on their error."""
-    if activation.built_in:
+    if activation.built_in in _CLOSED_FORMS:
         return np.asarray(_CLOSED_FORMS[activation.name](mean, variance)), 0.0
     return _integrated(activation, mean, variance)
 

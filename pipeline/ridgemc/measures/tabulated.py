@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 
 _CELLS = 2**15
 

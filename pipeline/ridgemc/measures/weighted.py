@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ridgemc.common.identity import Identity
 from ridgemc.errors import InputError, RunError
-from ridgemc.identity import Identity
 from ridgemc.measures import estimates
 from ridgemc.measures.base import Measure, Moments
 from ridgemc.networks.activations import Activation
@@ -49,7 +49,7 @@ class Weighted(Measure):
             raise InputError("the polar law needs a bound on ‖γ‖; give one, or use law = 'base'")
         return self if law == self.law else self._replaced(law=law, _moments=None)
 
-    def for_nets(self) -> Measure:
+    def for_qmc(self) -> Measure:
         return self.with_law("base")
 
     def draw(self, source: Source) -> Neurons:
@@ -86,7 +86,7 @@ class Weighted(Measure):
     def _estimate_moments(self) -> Moments:
         if self.law == "base":  # here the moments enter the bound alone, not the networks
             return estimates.base_moments(self, self._moment_draws)
-        weights, sizes = estimates.weights_and_sizes(self.for_nets(), self.estimate_draws)
+        weights, sizes = estimates.weights_and_sizes(self.for_qmc(), self.estimate_draws)
         bound, variation = self._checked_bound(weights.max(), InputError), weights.mean()
         if 0 < variation < LEAST_ACCEPTANCE * bound:
             raise InputError(

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ridgemc import usercode
-from ridgemc.arrays import Array, plain_array
+from ridgemc.common import usercode
+from ridgemc.common.arrays import Array, plain_array
 from ridgemc.errors import InputError, RunError, suggestion
 
 # (functions, u) -> the real part of β(u), and for complex β the imaginary part too.

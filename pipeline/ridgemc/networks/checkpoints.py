@@ -11,8 +11,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator
 
-from ridgemc.arrays import Array, quantised, weight_array
-from ridgemc.disk import read_npz, reading, require_arrays
+from ridgemc.common.arrays import Array, quantised, weight_array
+from ridgemc.common.disk import read_npz, reading, require_arrays
 from ridgemc.errors import InputError, located, require_extra
 
 Shapes = Mapping[str, tuple[int, ...]]

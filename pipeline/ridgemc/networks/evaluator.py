@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ridgemc.arrays import Array, real_columns
+from ridgemc.common.arrays import Array, real_columns
 from ridgemc.errors import RunError
-from ridgemc.networks import collapsing, kernels
 from ridgemc.networks.activations import Activation
-from ridgemc.networks.cells import Cells, sort_into_cells
+from ridgemc.networks.kernels import collapsing, dense
+from ridgemc.networks.kernels.cells import Cells, sort_into_cells
+from ridgemc.networks.kernels.packing import aligned, empty_panels, packing_kernel
 from ridgemc.networks.neurons import Neurons
-from ridgemc.networks.packing import aligned, empty_panels, packing_kernel
 from ridgemc.networks.tiles import FEWEST_INPUTS, Library, OnNumPy, Tiles, overflow_error
 
 # Unrolling a short product gains a tenth, and costs a compilation for each dimension.
@@ -63,8 +63,8 @@ class Evaluator:
             return _finite(self._tiles().features(a, c))
         count, _, lanes = panels.shape
         parts = np.empty((1 + self.activation.is_complex, len(a), count, lanes), self.dtype)
-        variant = kernels.Variant(self.activation.name, self.dtype)
-        kernels.feature_kernel(variant)(a, c, panels, parts)
+        variant = dense.Variant(self.activation.name, self.dtype)
+        dense.feature_kernel(variant)(a, c, panels, parts)
         real, *imaginary = parts.reshape(len(parts), len(a), count * lanes)[..., : len(self.x)]
         return np.asarray(real + 1j * imaginary[0] if imaginary else real)
 
@@ -113,11 +113,11 @@ class Evaluator:
     ) -> Array:
         (inputs, dim), columns = self.x.shape, v.shape[2]
         unrolled = columns == 1 and dim <= _UNROLLED_DIM and inputs >= _UNROLLED_INPUTS
-        variant = kernels.Variant.for_weights(self.activation.name, v, dim if unrolled else None)
+        variant = dense.Variant.for_weights(self.activation.name, v, dim if unrolled else None)
         scratch = (len(panels), columns, panels.shape[2])
         recent, totals = aligned(scratch, self.dtype), np.empty(scratch)
         sums = np.empty((len(cuts), inputs, columns))
-        is_finite = kernels.summing_kernel(variant)(
+        is_finite = dense.summing_kernel(variant)(
             a, c, v, np.array(cuts, np.int64), panels, recent, totals, sums
         )
         if not is_finite:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ridgemc.disk import replacing, require_arrays, write_npz
+from ridgemc.common.disk import replacing, require_arrays, write_npz
 from ridgemc.errors import InputError, require_extra
 from ridgemc.networks import checkpoints
 from ridgemc.networks.activations import Activation

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError, require_extra
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.cores import SharedSetting

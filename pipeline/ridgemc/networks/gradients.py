@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.neurons import Neurons
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgemc.arrays import Array, finite_array, weight_array
+from ridgemc.common.arrays import Array, finite_array, weight_array
 from ridgemc.errors import InputError
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgemc import outputs
-from ridgemc.arrays import Array, finite_array, float_array
+from ridgemc.common import outputs
+from ridgemc.common.arrays import Array, finite_array, float_array
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.networks import files
 from ridgemc.networks.activations import ActivationLike, as_activation

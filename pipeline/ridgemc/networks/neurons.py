@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 
 
 class Neurons(NamedTuple):

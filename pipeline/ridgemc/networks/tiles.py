@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.errors import RunError
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.cores import serial_blas

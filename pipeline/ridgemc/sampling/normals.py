@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from ridgemc.arrays import Array
-from ridgemc.networks import elementary
-from ridgemc.networks.compiler import compiled
-from ridgemc.networks.lanes import Memory, traced
+from ridgemc.common.arrays import Array
+from ridgemc.networks.kernels import elementary
+from ridgemc.networks.kernels.compiler import compiled
+from ridgemc.networks.kernels.lanes import Memory, traced
 
 _PAIRS = 16  # at a time, on every processor, since this decides which uniforms are paired
 

@@ -4,58 +4,25 @@ SciPy's engine reaches a block in linear time, so only its table of Joe and Kuo'
 numbers is used. Here a block of 2^k points starts after O(log start) exclusive ors.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from importlib import resources
 
 import numpy as np
 
-from ridgemc.arrays import Array
-from ridgemc.sampling.sources import Source
+from ridgemc.common.arrays import Array
+from ridgemc.sampling.point_sets import PointSet
 from ridgemc.sampling.streams import Stream
 
 COLUMNS = 1024  # later coordinates gain nothing from the net, and are independent draws
 BITS = 32  # of a point's index
 
 
-class Sobol(Source):
-    """Blocks must start at a multiple of a power of two that is at least their length."""
+class Sobol(PointSet):
+    dimension = COLUMNS
 
-    def __init__(self, stream: Stream, start: int, count: int) -> None:
-        super().__init__(stream, start, count)
-        self._column = 0
-        self._length = count
-        self._rows: Array | slice = slice(None)
-
-    def uniforms(self, columns: int) -> Array:
-        first, self._column = self._column, self._column + columns
-        numbers = direction_numbers()[first : self._column]
-        points = _scrambled(numbers, self._next_stream(), self._start, self._length)[self._rows]
-        if len(numbers) == columns:
-            return points
-        return np.hstack([points, self.independent().uniforms(columns - len(numbers))])
-
-    def normals(self, columns: int) -> Array:
-        from scipy.special import ndtri
-
-        in_net = min(columns, max(0, COLUMNS - self._column))
-        normals = np.asarray(ndtri(self.uniforms(in_net)))
-        if in_net == columns:
-            return normals
-        return np.hstack([normals, self.independent().normals(columns - in_net)])
-
-    def gammas(self, shape: float) -> Array:
-        from scipy.special import gammaincinv
-
-        return np.asarray(gammaincinv(shape, self.uniforms(1)[:, 0]))
-
-    def branch(self, number: int, rows: Array) -> Source:
-        # Branches own different rows, so each can have the best of the remaining coordinates.
-        branch = Sobol(self._stream.child(0, number), self._start, int(rows.sum()))
-        branch._column, branch._length = self._column, self._length
-        branch._rows = np.arange(self._length)[self._rows][rows]
-        return branch
+    def points(self, stream: Stream, rows: range, columns: range) -> Array:
+        numbers = direction_numbers()[columns.start : columns.stop]
+        return _scrambled(numbers, stream, rows.start, len(rows))
 
 
 @cache

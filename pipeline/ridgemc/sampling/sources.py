@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-import numpy as np
-
-from ridgemc.arrays import Array
-from ridgemc.sampling.normals import standard_normals
+from ridgemc.common.arrays import Array
 from ridgemc.sampling.streams import Stream
 
 
@@ -17,6 +14,8 @@ class Source(ABC):
     Every request gets fresh coordinates, so a measure must always make the same requests in the
     same order, the most influential first. A row does not depend on how many rows follow it.
     """
+
+    is_independent = False  # whether the neurons are independent draws, as the bounds assume
 
     def __init__(self, stream: Stream, start: int, count: int) -> None:
         """`stream` belongs to the whole trial, in which this block begins at neuron `start`."""
@@ -40,29 +39,10 @@ class Source(ABC):
     def branch(self, number: int, rows: Array) -> Source:
         """A source for those rows of a mask that take one branch of a mixture."""
 
-    def independent(self, count: int | None = None) -> Independent:
+    @abstractmethod
+    def independent(self, count: int | None = None) -> Source:
         """Plain random numbers, whatever the sampler."""
-        return Independent(self._next_stream(), self._start, self.count if count is None else count)
 
     def _next_stream(self) -> Stream:
         self._requests += 1
         return self._stream.child(self._requests)
-
-
-class Independent(Source):
-    """The `iid` sampler."""
-
-    def uniforms(self, columns: int) -> Array:
-        return self._generator().random((self.count, columns))
-
-    def normals(self, columns: int) -> Array:
-        return standard_normals(self._generator(), self.count, columns)
-
-    def gammas(self, shape: float) -> Array:
-        return self._generator().standard_gamma(shape, self.count)
-
-    def branch(self, number: int, rows: Array) -> Source:
-        return Independent(self._stream.child(0, number), self._start, int(rows.sum()))
-
-    def _generator(self) -> np.random.Generator:
-        return self._next_stream().child(self._start).generator()

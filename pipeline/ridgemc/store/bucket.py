@@ -6,16 +6,16 @@ from contextlib import AbstractContextManager
 from http import HTTPStatus
 from typing import Any
 
-from ridgemc import s3
+from ridgemc.common import s3
 from ridgemc.errors import InputError
 from ridgemc.store.lease import Lease
-from ridgemc.store.place import LOCK, Place
+from ridgemc.store.storage import LOCK, Storage
 
 _CONFLICT_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6)  # seconds
 _LISTED = 3  # keys: one more than a vacant place can hold
 
 
-class Bucket(Place):
+class Bucket(Storage):
     """The objects under one prefix."""
 
     def __init__(self, url: str) -> None:

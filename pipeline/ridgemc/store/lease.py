@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
-from ridgemc import s3
+from ridgemc.common import s3
 from ridgemc.errors import InputError, RunError
 
 RENEWAL_SECONDS, EXPIRY_SECONDS = 2, 20

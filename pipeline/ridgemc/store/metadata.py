@@ -11,9 +11,10 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.errors import ZarrUserWarning
 from zarr.storage import MemoryStore
 
-from ridgemc.arrays import Array
-from ridgemc.store.layout import LABEL, VARIABLES, Header
-from ridgemc.store.place import RECORDS
+from ridgemc.common.arrays import Array
+from ridgemc.store.header import Header
+from ridgemc.store.storage import RECORDS
+from ridgemc.store.variables import LABEL
 
 ROOT = "zarr.json"
 SPARE_ROOT = f"{RECORDS}/root.json"
@@ -30,16 +31,15 @@ def documents(header: Header) -> dict[str, bytes]:
     store = MemoryStore(contents)
     group = zarr.create_group(store, zarr_format=3, attributes=header.attributes())
     checked = (ZstdCodec(level=1), Crc32cCodec())  # without a checksum, a flipped bit reads as data
-    for name in header.variables:
-        variable = VARIABLES[name]
+    for name, variable in header.variables.items():
         group.create_array(
             name,
             shape=header.shape(name),
             chunks=header.chunks(name),
-            dtype=variable.dtype,
+            dtype=str if variable.is_text else float,
             fill_value=variable.blank(()).item(),
             dimension_names=header.dims(name),
-            attributes={"long_name": variable.meaning, "coordinates": LABEL},
+            attributes=variable.attrs | {"coordinates": LABEL},
             compressors=checked,
         )
     for dim, values in header.coordinates().items():

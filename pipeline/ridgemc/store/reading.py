@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ridgemc.arrays import Array
+from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError, RunError, located
-from ridgemc.store.layout import Header
+from ridgemc.store.header import Header
+from ridgemc.store.locations import storage_at
 from ridgemc.store.metadata import ROOT, SPARE_ROOT, UNREADABLE, Chunks
-from ridgemc.store.place import Place, place_of
 from ridgemc.store.results import Results
+from ridgemc.store.storage import Storage
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,54 +33,54 @@ def open(store: str | PathLike[str], *, skip_damaged: bool = False) -> xr.Datase
 
     Damage is an error, unless `skip_damaged` asks for it to be read as NaN too.
     """
-    place = place_of(store)
-    snapshot = read(place)
+    storage = storage_at(store)
+    snapshot = read(storage)
     if snapshot.damaged and not skip_damaged:
         raise RunError(
-            f"{place}: {len(snapshot.damaged)} file(s) are damaged, such as "
+            f"{storage}: {len(snapshot.damaged)} file(s) are damaged, such as "
             f"{snapshot.damaged[0]}; run the workflow again to repair the store"
         )
     return snapshot.results.to_dataset()
 
 
-def holds_store(place: Place) -> bool:
-    """False if the place is vacant. Anything that is neither is refused."""
-    is_vacant = place.is_vacant()  # first, since a run may be creating the store just now
+def holds_store(storage: Storage) -> bool:
+    """False if the storage is vacant. Anything that is neither is refused."""
+    is_vacant = storage.is_vacant()  # first, since a run may be creating the store just now
     if not is_vacant:
-        _layout(place)
+        _layout(storage)
     return not is_vacant
 
 
-def read(place: Place) -> Snapshot:
+def read(storage: Storage) -> Snapshot:
     """The root is read once, so the snapshot has one shape even if a run extends the store."""
-    snapshot = _layout(place)
+    snapshot = _layout(storage)
     for name, values in snapshot.results.arrays.items():
-        stored = place.read_all(key for key, _ in snapshot.chunks.regions(name))
+        stored = storage.read_all(key for key, _ in snapshot.chunks.regions(name))
         snapshot.damaged += snapshot.chunks.decode(name, stored, values)
     return snapshot
 
 
-def inspect(place: Place) -> tuple[Snapshot, Array]:
+def inspect(storage: Storage) -> tuple[Snapshot, Array]:
     """`read`, with a check of what only other readers of the store, such as xarray, depend on.
 
     Also returns whether each case has all the values that belong to it as a whole.
     """
-    snapshot = read(place)
+    snapshot = read(storage)
     results, chunks = snapshot.results, snapshot.chunks
     # NaN is a value of the bound, so only the absence of its chunk shows that it is missing.
     described, bounds = results.described(), dict(chunks.regions("bound"))
-    for key in bounds.keys() - place.read_all(bounds).keys():
+    for key in bounds.keys() - storage.read_all(bounds).keys():
         described[bounds[key][:-1]] = False
     if not results.finished().any():
         return snapshot, described  # the store may still be in the making
     for key in (f"{name}/{ROOT}" for name in chunks.arrays):
         try:
-            json.loads(place.read(key) or "")
+            json.loads(storage.read(key) or "")
         except ValueError:
             snapshot.damaged.append(key)
     for dim, expected in results.header.coordinates().items():
         regions, found = dict(chunks.regions(dim)), np.zeros_like(expected)
-        stored = place.read_all(regions)
+        stored = storage.read_all(regions)
         unreadable = chunks.decode(dim, stored, found)
         snapshot.damaged += [
             key
@@ -89,21 +90,21 @@ def inspect(place: Place) -> tuple[Snapshot, Array]:
     return snapshot, described
 
 
-def _layout(place: Place) -> Snapshot:
+def _layout(storage: Storage) -> Snapshot:
     """A snapshot with no results yet, from the root, or from its spare copy if that is damaged."""
-    with located(place):
-        root = place.read(ROOT)
+    with located(storage):
+        root = storage.read(ROOT)
         try:
             return _blank(root)
         except (InputError, RunError) as error:
-            if spare := place.read(SPARE_ROOT):
+            if spare := storage.read(SPARE_ROOT):
                 snapshot = _blank(spare)
                 snapshot.damaged.append(ROOT)
                 return snapshot
-            if root is None and place.is_vacant():
+            if root is None and storage.is_vacant():
                 raise InputError("there is no store here") from None
             if isinstance(error, RunError):
-                raise RunError(f"{place}: {error}") from error
+                raise RunError(f"{storage}: {error}") from error
             raise
 
 

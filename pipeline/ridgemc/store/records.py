@@ -6,41 +6,46 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ridgemc.arrays import Array
-from ridgemc.store.place import RECORDS, Place
+from ridgemc.common.arrays import Array
 from ridgemc.store.results import CaseIndex
+from ridgemc.store.storage import RECORDS, Storage
 
 _SEAL_BYTES = 32
 
 
-class Records:
+class CaseRecords:
     """Each can be computed again, so one that fails its checksum counts as absent."""
 
-    def __init__(self, place: Place | None) -> None:
-        """Without a place, nothing is kept."""
-        self._place = place
+    def __init__(self, storage: Storage | None, case: CaseIndex) -> None:
+        """Without storage, nothing is kept."""
+        self._storage, self.case = storage, case
 
-    def read(self, case: CaseIndex, name: str) -> dict[str, Array]:
-        content = self._place and self._place.read(_key(case, name))
+    def read(self, name: str) -> dict[str, Array]:
+        content = self._storage and self._storage.read(self._key(name))
         if not content or content != _sealed(content[:-_SEAL_BYTES]):
             return {}
         with np.load(io.BytesIO(content[:-_SEAL_BYTES]), allow_pickle=False) as archive:
             return dict(archive)
 
-    def write(self, case: CaseIndex, name: str, arrays: Mapping[str, Array]) -> None:
+    def write(self, name: str, arrays: Mapping[str, Array]) -> None:
         """Replace a record. With no arrays, remove it."""
-        if self._place is None:
+        if self._storage is None:
             return
         if not arrays:
-            self._place.delete(_key(case, name))
+            self._storage.delete(self._key(name))
             return
         content = io.BytesIO()
         np.savez(content, allow_pickle=False, **arrays)
-        self._place.write(_key(case, name), _sealed(content.getvalue()))
+        self._storage.write(self._key(name), _sealed(content.getvalue()))
 
+    def of_trial(self, trial: int) -> dict[str, Array]:
+        return self.read(f"trial-{trial}")
 
-def _key(case: CaseIndex, name: str) -> str:
-    return f"{RECORDS}/{'-'.join(['case', *map(str, case), name])}.npz"
+    def add_to_trial(self, trial: int, arrays: Mapping[str, Array]) -> None:
+        self.write(f"trial-{trial}", {**self.of_trial(trial), **arrays})
+
+    def _key(self, name: str) -> str:
+        return f"{RECORDS}/{'-'.join(['case', *map(str, self.case), name])}.npz"
 
 
 def _sealed(archive: bytes) -> bytes:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ridgemc.arrays import Array
-from ridgemc.store.layout import CELL, LABEL, VARIABLES, Header
+from ridgemc.common.arrays import Array
+from ridgemc.store.header import Header
+from ridgemc.store.variables import CASE_VARIABLES, CELL, LABEL
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -20,7 +21,9 @@ Chunk = tuple[str, tuple[int, ...]]  # a variable, and a place in its grid of ch
 class Results:
     def __init__(self, header: Header) -> None:
         self.header = header
-        self.arrays = {name: VARIABLES[name].blank(header.shape(name)) for name in header.variables}
+        self.arrays = {
+            name: each.blank(header.shape(name)) for name, each in header.variables.items()
+        }
         self.unsaved: dict[Chunk, None] = {}  # in order of change
 
     def grown(self, header: Header) -> Results:
@@ -39,49 +42,58 @@ class Results:
         self.unsaved.update(dict.fromkeys((name, chunk) for chunk in product(*touched)))
         self.arrays[name][np.ix_(*places)] = values
 
-    def holds(self, name: str, case: CaseIndex) -> bool:
-        """Whether none of one case's values is blank."""
-        values = self.arrays[name][case]
-        return values != "" if isinstance(values, str) else not np.isnan(values).any()
-
-    def agrees(self, name: str, case: CaseIndex, values: Any) -> bool:
-        """Whether one case has these values, as nearly as another processor would compute them."""
+    def update(self, name: str, case: CaseIndex, values: Any) -> None:
+        """Set all of a case's values, unless they differ only as another processor's would."""
         stored = self.arrays[name][case]
-        return bool(
+        if not (
             stored == values if isinstance(stored, str) else np.allclose(stored, values, atol=0)
-        )
+        ):
+            self.put(name, case, values, *map(np.arange, np.shape(stored)))
+
+    def of_case(self, case: CaseIndex) -> dict[str, Array]:
+        return {name: each[case] for name, each in self.arrays.items() if self.includes(case)}
 
     def includes(self, case: CaseIndex) -> bool:
         return all(index < size for index, size in zip(case, self.header.case_shape, strict=True))
 
     def finished(self) -> Array:
         """Whether each (case…, trial, width) has all its values."""
-        finished = np.ones(self.header.shape("sup_error"), bool)
-        for name, array in self.arrays.items():
-            if VARIABLES[name].dims == CELL:
-                finished &= ~np.isnan(array) | ~self.header.has(name)[..., None, None]
-        if "worst_input" in self.arrays:
-            needed = self.arrays["input_dim"] * self.header.has("worst_input")
-            present = np.isfinite(self.arrays["worst_input"]).sum(axis=-1)
-            finished &= ~(present < needed[..., None, None])
+        header = self.header
+        finished = np.ones((*header.case_shape, header.trials, len(header.widths)), bool)
+        for name, variable in header.variables.items():
+            if variable.dims[:2] == CELL:
+                blank = np.isnan(self.arrays[name])
+                if "coordinate" in variable.dims:  # a case fills as many as it has dimensions
+                    blank = (~blank).sum(axis=-1) < self.arrays["input_dim"][..., None, None]
+                finished &= ~(blank & header.has(name)[..., None, None])
         return finished
 
     def described(self) -> Array:
         """Whether each case has all the values that belong to it as a whole."""
         described = np.array(self.arrays["law"] != "")
         for name, array in self.arrays.items():
-            if not VARIABLES[name].dims and array.dtype == float:
+            if not self.header.variables[name].dims and array.dtype == float:
                 described &= ~np.isnan(array) | ~self.header.has(name)
         return described
+
+    def missing(self) -> Array:
+        """The (case…, trial, width) cells to compute. Any one yields what its case lacks."""
+        missing = ~self.finished()
+        lacks_own_values = ~(self.described() | missing.any(axis=(-2, -1)))
+        missing[..., 0, np.argmin(self.header.widths)] |= lacks_own_values
+        return missing
 
     def to_dataset(self) -> xr.Dataset:
         import xarray as xr
 
         header = self.header
         variables = {
-            name: (header.dims(name), array, {"long_name": VARIABLES[name].meaning})
-            for name, array in self.arrays.items()
+            name: (header.dims(name), self.arrays[name], variable.attrs)
+            for name, variable in header.variables.items()
         }
+        for name in CASE_VARIABLES.keys() - variables.keys():  # the store is older than these
+            variable = CASE_VARIABLES[name]
+            variables[name] = tuple(header.swept), variable.blank(header.case_shape), variable.attrs
         coordinates = header.coordinates()
         order = {dim: np.argsort(values) for dim, values in coordinates.items()}
         return xr.Dataset(variables, coordinates, header.attributes()).set_coords(LABEL).isel(order)

@@ -5,14 +5,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-from ridgemc import outputs
+from ridgemc.common import outputs
 from ridgemc.errors import InputError, located
 from ridgemc.store import reading
-from ridgemc.store.layout import Header
+from ridgemc.store.directory import Directory
+from ridgemc.store.header import Header
+from ridgemc.store.locations import storage_at
 from ridgemc.store.metadata import ROOT, SPARE_ROOT, Chunks, documents
-from ridgemc.store.place import Directory, Place, place_of
-from ridgemc.store.records import Records
 from ridgemc.store.results import Results
+from ridgemc.store.storage import Storage
 
 
 class Writer(ExitStack):
@@ -20,19 +21,18 @@ class Writer(ExitStack):
 
     def __init__(self, location: str | PathLike[str] | None) -> None:
         super().__init__()
-        self.place = None if location is None else place_of(location)
-        if isinstance(self.place, Directory):
-            outputs.check_store(Path(self.place.location))
-        self.records = Records(self.place)
+        self.storage = None if location is None else storage_at(location)
+        if isinstance(self.storage, Directory):
+            outputs.check_store(Path(self.storage.location))
         self._found: reading.Snapshot | None = None
         self._chunks: Chunks | None = None
 
     def __enter__(self) -> Self:
-        if self.place and reading.holds_store(self.place):
+        if self.storage and reading.holds_store(self.storage):
             with ExitStack() as lock:
-                with located(self.place):
-                    lock.enter_context(self.place.lock())
-                self._found = reading.read(self.place)
+                with located(self.storage):
+                    lock.enter_context(self.storage.lock())
+                self._found = reading.read(self.storage)
                 self.push(lock.pop_all())
         return self
 
@@ -43,35 +43,35 @@ class Writer(ExitStack):
 
     def begin(self, header: Header) -> None:
         """Make the store fit `header`, which may only have grown."""
-        if self.place is None:
+        if self.storage is None:
             return
-        place, contents = self.place, documents(header)
+        storage, contents = self.storage, documents(header)
         root = contents.pop(ROOT)
         if self._found is None:
-            self._create(place, root)
+            self._create(storage, root)
         else:
             for key in set(self._found.damaged) - {ROOT}:
-                place.delete(key)
-        place.sweep()
+                storage.delete(key)
+        storage.sweep()
         # In this order: the root commits an extension, and its copy is never ahead of it.
         contents |= {ROOT: root, SPARE_ROOT: root}
-        stored = place.read_all(contents)
+        stored = storage.read_all(contents)
         for key, content in contents.items():
             if stored.get(key) != content:
-                place.write(key, content)
+                storage.write(key, content)
         self._chunks = Chunks(root)
 
     def commit(self, results: Results) -> None:
         """Write the chunks that have changed. Each is replaced whole or not at all."""
         for name, index in list(results.unsaved):
-            if self.place and self._chunks:
+            if self.storage and self._chunks:
                 content = self._chunks.encode(name, index, results.arrays[name])
-                self.place.write(self._chunks.key(name, index), content)
+                self.storage.write(self._chunks.key(name, index), content)
             del results.unsaved[name, index]
 
-    def _create(self, place: Place, root: bytes) -> None:
-        with located(place):
-            self.enter_context(place.lock())
-            if not place.is_vacant():
+    def _create(self, storage: Storage, root: bytes) -> None:
+        with located(storage):
+            self.enter_context(storage.lock())
+            if not storage.is_vacant():
                 raise InputError("another run has just created this store")
-        place.write(ROOT, root)  # from here on, any later run can finish the job
+        storage.write(ROOT, root)  # from here on, any later run can finish the job

@@ -1,1 +1,1 @@
-"""From a workflow to stored results: schema, plan, Dask graphs, clusters, the run loop."""
+"""Whole jobs, as users ask for them: run, plan, export and submit."""

@@ -4,40 +4,37 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ridgemc import outputs
-from ridgemc.arrays import Array
-from ridgemc.disk import write_npz
+from ridgemc.clusters.threads import on_threads
+from ridgemc.common import outputs
+from ridgemc.common.arrays import Array
+from ridgemc.common.disk import write_npz
+from ridgemc.common.dotted import flattened
+from ridgemc.common.folder import Folder
+from ridgemc.common.labels import dimension_name, position
 from ridgemc.errors import InputError, RunError, located, suggestion
-from ridgemc.folder import Folder
-from ridgemc.labels import dimension_name, position
+from ridgemc.execution.experiment import Experiment
+from ridgemc.execution.graphs import Graph
 from ridgemc.measures.atoms import AtomsSpec
 from ridgemc.measures.estimates import reference_of
 from ridgemc.measures.sequence import MAX_HELD_WEIGHTS
 from ridgemc.networks import files
 from ridgemc.networks.cores import core_count, serial_blas
 from ridgemc.networks.network import SUFFIXES, Network
+from ridgemc.problems.builder import Builder
+from ridgemc.problems.problem import Problem
 from ridgemc.store import reading
-from ridgemc.store.layout import Header
-from ridgemc.store.place import place_of
-from ridgemc.store.records import Records
-from ridgemc.store.results import CaseIndex
-from ridgemc.study import extension, upgrade
-from ridgemc.study.build import Builder
-from ridgemc.study.engines import on_threads
-from ridgemc.study.facts import Prepared
-from ridgemc.study.graphs import Graph
-from ridgemc.study.keys import flattened
-from ridgemc.study.ledger import greedy_choices
-from ridgemc.study.problem import Problem
-from ridgemc.study.study import prepare
-from ridgemc.study.workflow import Workflow, as_workflow
+from ridgemc.store.header import Header
+from ridgemc.store.locations import storage_at
+from ridgemc.store.records import CaseRecords
+from ridgemc.store.results import CaseIndex, Results
+from ridgemc.study import cases, extension, upgrade
+from ridgemc.workflow.workflow import Point, Workflow, as_workflow
 
 Location = str | PathLike[str]
 
@@ -57,10 +54,10 @@ def export(
     `workflow` is needed where the study ran code of yours, or its files have moved. `output` is a
     network file to write, and `inputs` an `.npz` for the inputs `x` and their `reference` values.
     """
-    place = place_of(store)
-    results, records = reading.read(place).results, Records(place)
+    storage = storage_at(store)
+    results = reading.read(storage).results
     header = results.header
-    with located(place):
+    with located(storage):
         index = _case_index(header, case or {})
         cell = (
             *index,
@@ -70,28 +67,19 @@ def export(
         if not (results.finished()[cell] and results.described()[index]):
             raise InputError("this network's error is missing or damaged; run the workflow again")
         chosen = _stored_workflow(header) if workflow is None else as_workflow(workflow)
-        extension.grown_axes(header, chosen)
-        named = {
-            key: values[i]
-            for (key, values), i in zip(header.workflow["sweep"].items(), index, strict=True)
-        }
-        point = tuple(named[key] for key in chosen.sweep)
+        point, records = _point(header, chosen, index), CaseRecords(storage, index)
         folder = Folder(chosen.folder, may_run_code=workflow is not None)
-        prepared, problem, _ = prepare(
-            chosen, point, index, Builder(folder, width), records, header.format_version == 1
-        )
-        extension.check_contents(header, folder)
-        extension.check_draws(results, index, prepared.facts)
-        upgrade.check_current(prepared)
+        experiment = _same_experiment(results, chosen, point, folder, records, width)
+    problem = experiment.problem
     read = outputs.files_read(header.attributes(), store, folder.path)
     written = [(output, SUFFIXES), (inputs, [".npz"])]
     outputs.check([(None if path is None else Path(path), kinds) for path, kinds in written], read)
     if inputs and problem.inputs.count * problem.inputs.dim > MAX_HELD_WEIGHTS:
         raise InputError(f"{inputs}: over {MAX_HELD_WEIGHTS:,} numbers are too many to write")
 
-    network = _drawn_again(problem, prepared, records, trial, width)
+    network = _made_again(experiment, records, trial, width)
     growth = results.arrays["weight_norm"][cell] / (problem.measure.total_variation or 1)
-    rounding = prepared.facts.stored["rounding_error"] * max(growth, 1)
+    rounding = results.arrays["rounding_error"][index] * max(growth, 1)
     tolerance = 1000 * (rounding + np.spacing(results.arrays["reference_sup"][index]))
     stored = {name: results.arrays[name][cell] for name in ("sup_error", "l2_error")}
     blocks = _verified(problem, network, stored, tolerance, keep=inputs is not None)
@@ -132,20 +120,41 @@ def _case_index(header: Header, case: Mapping[str, Any]) -> CaseIndex:
     )
 
 
-def _drawn_again(
-    problem: Problem, case: Prepared, records: Records, trial: int, width: int
-) -> Network:
-    measure = problem.measure
-    if not problem.fitting:
-        with serial_blas():
-            return Network.of(
-                measure.layer(problem.sequences.network(trial, width)), problem.activation
-            )
-    graph = Graph(problem, problem)
-    trials = [0 if problem.sizes.trials_are_equal else trial]
-    graph.add_fits(trials, [width], partial(greedy_choices, records, case))
+def _point(header: Header, workflow: Workflow, index: CaseIndex) -> Point:
+    sweep, _ = extension.grown_axes(header, workflow)
+    named = {key: values[i] for (key, values), i in zip(sweep.items(), index, strict=True)}
+    return tuple(named[key] for key in workflow.sweep)
+
+
+def _same_experiment(
+    results: Results,
+    workflow: Workflow,
+    point: Point,
+    folder: Folder,
+    records: CaseRecords,
+    width: int,
+) -> Experiment:
+    """Refuses one that would not give the stored numbers."""
+    builder = Builder(folder)
+    case, built = cases.check(workflow, point, builder, records, np.array([width]), {})
+    extension.check_contents(results.header, folder)
+    extension.check_draws(results, case)
+    if refusal := upgrade.refusal(results.header, workflow, point, built, builder):
+        raise refusal
+    return built.experiment
+
+
+def _made_again(experiment: Experiment, records: CaseRecords, trial: int, width: int) -> Network:
+    """By the tasks that made it in the run."""
+    graph, problem, measure = (
+        Graph(experiment, experiment),
+        experiment.problem,
+        experiment.problem.measure,
+    )
+    [networks] = graph.add_networks([trial], [width], records.of_trial)
+    graph.add("export", lambda made: made.network(problem, width), networks)
     with on_threads(core_count()) as engine:
-        [(neurons, extra_bias)] = engine.submit(graph).result()
+        neurons, extra_bias = engine.submit(graph).result()
     bias = None if measure.bias is None else measure.bias + extra_bias
     return Network.of(measure.layer(neurons, bias), problem.activation)
 
@@ -155,7 +164,7 @@ def _verified(
 ) -> list[tuple[Array, Array]]:
     """Measure the network's error anew. With `keep`, return the blocks of inputs and references."""
     measure, kept, largest, total = problem.measure, [], 0.0, 0.0
-    for block in range(problem.sizes.block_count):
+    for block in range(problem.block_count):
         x = problem.rows(block)
         values = network(x)
         with serial_blas():

@@ -1,62 +1,65 @@
 """Stores of format 1. Most of their cases still mean the same, and the others stay as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ridgemc.common import dotted
 from ridgemc.errors import InputError
-from ridgemc.folder import Folder
 from ridgemc.measures.atoms import AtomsSpec
-from ridgemc.store.layout import Header
-from ridgemc.store.results import Results
-from ridgemc.study import keys
-from ridgemc.study.case import Case
-from ridgemc.study.facts import Prepared
-from ridgemc.study.problem import Problem
+from ridgemc.problems.builder import Builder
+from ridgemc.store import format_1
+from ridgemc.store.header import Header
+from ridgemc.store.results import CaseIndex, Results
+from ridgemc.study.cases import Built
+from ridgemc.workflow.workflow import Point, Workflow
 
 _DEFAULT_RIDGE = 1e-10
 
 
-def change_since_format_1(case: Case, problem: Problem, folder: Folder) -> str | None:
-    if problem.fitting:
-        return "fitted its networks by another rule"
-    if problem.precision != case.precision:
-        return "computed it in float32, which loses too much at these sizes"
-    if any(
-        isinstance(each, AtomsSpec) and each.infers_bias(folder) for each in case.measure.nested()
-    ):
-        return "left out the checkpoint's output bias"
-    return None
+def refusal(
+    header: Header, workflow: Workflow, point: Point, built: Built, builder: Builder
+) -> InputError | None:
+    """If the store's numbers for this case mean something else than today's would."""
+    if header.format_version > 1:
+        return None
+    case, problem = workflow.cases[point], built.experiment.problem
+    layers = [each for each in case.measure.nested() if isinstance(each, AtomsSpec)]
+    if problem.fit:
+        change = "fitted its networks by another rule"
+    elif problem.precision != case.precision:
+        change = "computed it in float32, which loses too much at these sizes"
+    elif any(layer.infers_bias(builder.folder) for layer in layers):
+        change = "left out the checkpoint's output bias"
+    else:
+        return None
+    return InputError(
+        f"{workflow.describe(point)}: the store is from ridgemc 0.1, which {change}, so this case "
+        "cannot be continued or exported; run the workflow into a new store"
+    )
 
 
 def with_defaults_of(header: Header, settings: dict[str, Any]) -> dict[str, Any]:
     """Flat settings, with what the store's own version would have filled in."""
-    stored = keys.flattened(header.workflow).get("fit.ridge")
+    stored = dotted.flattened(header.workflow).get("fit.ridge")
     is_default = header.format_version == 1 and stored == _DEFAULT_RIDGE
     return {"fit.ridge": stored} | settings if is_default else settings
 
 
-def upgraded(earlier: Results, header: Header, cases: Sequence[Prepared]) -> Header:
+def upgraded(earlier: Results, header: Header, outdated: Mapping[CaseIndex, InputError]) -> Header:
     """The store takes the new format, unless it holds outdated cases. Those cannot grow."""
-    old = earlier.header
-    outdated = [case for case in cases if case.outdated]
-    if not any(earlier.includes(case.index) for case in outdated):
+    if not any(map(earlier.includes, outdated)):
         return header
     workflow = header.workflow
-    if (ridge := keys.flattened(old.workflow).get("fit.ridge")) is not None:
-        workflow = keys.with_value(workflow, "fit.ridge", ridge)
-    header = replace(header, workflow=workflow, format_version=1)
+    if (ridge := dotted.flattened(earlier.header.workflow).get("fit.ridge")) is not None:
+        workflow = dotted.with_value(workflow, "fit.ridge", ridge)
+    variables = {
+        name: each for name, each in header.variables.items() if name in format_1.VARIABLES
+    }
+    header = replace(header, workflow=workflow, variables=variables, format_version=1)
     grown = earlier.grown(header)
     finished = grown.finished().all(axis=(-2, -1)) & grown.described()
-    for case in outdated:
-        if not finished[case.index]:
-            check_current(case)
+    for case, error in outdated.items():
+        if not finished[case]:
+            raise error
     return header
-
-
-def check_current(case: Prepared) -> None:
-    if case.outdated:
-        raise InputError(
-            f"{case.name}: the store is from ridgemc 0.1, which {case.outdated}, so this case "
-            "cannot be continued or exported; run the workflow into a new store"
-        )

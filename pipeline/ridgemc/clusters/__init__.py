@@ -1,0 +1,1 @@
+"""Where jobs run: threads, processes, a scheduler or a batch system."""

@@ -1,0 +1,1 @@
+"""Arrays, files, users' code and validation. Nothing here is mathematics."""

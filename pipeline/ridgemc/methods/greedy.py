@@ -1,0 +1,68 @@
+"""`method = "greedy"`: each next neuron is the one of a pool that lowers the residual most."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ridgemc.common.arrays import Array
+from ridgemc.errors import InputError
+from ridgemc.measures.discrete import Discrete
+from ridgemc.methods.fitting import Fitting, Pool
+from ridgemc.networks.neurons import Neurons
+from ridgemc.optimize.least_squares import NormalEquations, penalties
+from ridgemc.optimize.selection import select
+from ridgemc.problems.costs import Costs
+from ridgemc.problems.settings import MAX_FITTED
+
+_SELECTION_RIDGE = 1e-10  # one for all widths, so that their neurons are nested
+
+
+class Greedy(Fitting):
+    validation_share = 0.2  # since it chooses without these points
+
+    @property
+    def atoms(self) -> Discrete | None:
+        """The measure, if the pool is all its atoms rather than draws."""
+        measure = self.problem.measure
+        return measure if isinstance(measure, Discrete) and measure.count <= MAX_FITTED else None
+
+    @property
+    def is_deterministic(self) -> bool:
+        return self.atoms is not None
+
+    def pool_size(self, width: int) -> int:
+        return self.atoms.count if self.atoms else self.fit.pool
+
+    def pool_neurons(self, trial: int, width: int) -> Neurons:
+        if self.atoms:
+            return self.atoms.atoms(np.arange(self.atoms.count))
+        return super().pool_neurons(trial, width)
+
+    def own_share(self, width: int) -> float:
+        return 1 if self.atoms else super().own_share(width)
+
+    def check(self, width: int) -> None:
+        super().check(width)
+        if width > self.fit.pool and not self.atoms:
+            raise InputError(
+                f"widths: cannot choose {width} neurons from fit.pool = {self.fit.pool}"
+            )
+
+    def costs(self, widths: Sequence[int]) -> Costs:
+        width, outputs = widths[-1], self.problem.measure.outputs.dim
+        choosing = 1e-9 * width * self.pool_size(width) * (width / 4 + 3 * outputs)
+        return super().costs(widths) + Costs(trial=choosing)
+
+    def choose(
+        self, pool: Pool, count: int, kept: Mapping[str, Array]
+    ) -> tuple[Pool, Array, Mapping[str, Array]]:
+        """It repeats the choices on record, which another processor might not make again."""
+        equations, ridge, centre = pool.equations, self.fit.ridge, np.zeros_like(pool.own)
+        if ridge is None:
+            # Points that helped to choose the neurons would flatter a small ridge.
+            equations -= NormalEquations.of(pool.validation)
+            ridge, centre = _SELECTION_RIDGE, pool.own * self.own_share(len(pool.own))
+        lambdas = penalties(ridge, equations.energies, pool.energy)
+        begun = np.asarray(kept.get("choices", ())).tolist()
+        places = select(equations, count, lambdas, centre, self.has_bias, begun)
+        return pool.take(places), places, {"choices": places} if count > len(begun) else {}

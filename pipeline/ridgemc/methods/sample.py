@@ -1,0 +1,154 @@
+"""`method = "sample"`: a trial's first N neurons, with their weights w / N.
+
+Widths are nested, so one pass of partial sums over blocks of neurons gives them all. No network is
+ever held whole.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ridgemc.common.arrays import Array, power_of_two_below
+from ridgemc.methods.base import Method, Networks, Recall
+from ridgemc.networks.neurons import Neurons
+from ridgemc.problems.blocks import Block, Errors
+from ridgemc.problems.costs import MULTIPLICATION_SECONDS, Costs
+from ridgemc.problems.parts import Tasks
+from ridgemc.problems.problem import Problem
+from ridgemc.sampling import Independent
+from ridgemc.sampling.pairwise import PairwiseSum
+from ridgemc.sampling.streams import Purpose, Stream
+
+_CACHED_VALUES = 2**16
+
+
+class Sample(Method):
+    keeps_draws = True
+
+    def add_networks(
+        self, tasks: Tasks, trials: Sequence[int], widths: Sequence[int], recall: Recall
+    ) -> list[Any]:
+        return [Sampled(trial, widths) for trial in trials]
+
+    def add_shards(self, tasks: Tasks, block: Any, networks: Sampled, count: int) -> Any:
+        neurons = range(networks.widths[-1])
+        size = max(
+            self.problem.sequences.block_size, power_of_two_below(1.5 * len(neurons) / count)
+        )
+        shards = [
+            tasks.add("sum-neurons", self._shard, block, networks, neurons[start : start + size])
+            for start in neurons[::size]
+        ]
+        return tasks.add("join-sums", _with_sums, networks, shards)
+
+    def costs(self, widths: Sequence[int]) -> Costs:
+        timings, width = self.timings, widths[-1]
+        if not (atoms := self.problem.counted_atoms):
+            return Costs(trial_on_block=width * (timings.draw + timings.rows * timings.pair))
+        used = sum(min(each, atoms.count) for each in widths)
+        weighing = used * timings.rows * (atoms.outputs.dim + 16) * MULTIPLICATION_SECONDS
+        return Costs(trial_on_block=1e-7 * width + weighing, bytes=16 * atoms.count * timings.rows)
+
+    def _shard(self, block: Block, networks: Sampled, neurons: range) -> Sums:
+        return _sums(self.problem, block, networks, neurons)
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Sums over a range of neurons, cut at each width inside it and, last, at its end."""
+
+    cuts: Sequence[int]
+    terms: Array  # Σ w_j β_j(x): (cuts, M, m). For counted atoms, their counts: (cuts, atoms).
+    norms: Array  # Σ ‖w_j‖: (cuts)
+
+    def __add__(self, later: Sums) -> Sums:
+        return Sums(later.cuts, self.terms + later.terms, self.norms + later.norms)
+
+    def __getitem__(self, rows: slice) -> Sums:
+        return Sums(self.cuts[rows], self.terms[rows], self.norms[rows])
+
+
+@dataclass(frozen=True)
+class Sampled(Networks):
+    sums: Sums | None = None  # on the one block that they are for, if shards have added them up
+
+    def network(self, problem: Problem, width: int) -> tuple[Neurons, float]:
+        return problem.sequences.network(self.trial, width), 0.0
+
+    def errors(self, problem: Problem, block: Block) -> Iterator[Errors]:
+        whole, measure = (
+            self.sums or _sums(problem, block, self, range(self.widths[-1])),
+            problem.measure,
+        )
+        step = max(1, _CACHED_VALUES // (len(block.evaluator.x) * measure.outputs.dim))
+        for start in range(0, len(self.widths), step):
+            sums = whole[start : start + step]
+            widths = np.array(sums.cuts)
+            if atoms := problem.counted_atoms:
+                values = atoms.weigh(block.table, sums.terms * atoms.gains / widths[:, None])
+            else:
+                values = sums.terms / widths[:, None, None]
+            norms = sums.norms / widths + measure.total_variation * (measure.law == "polar")
+            plain, *signed = np.split(values, 2, axis=2) if problem.needs.signs else (values,)
+            yield block.errors(plain, norms, *signed)
+
+
+def _with_sums(networks: Sampled, shards: list[Sums]) -> Sampled:
+    return replace(networks, sums=_joined(shards, networks.widths, networks.widths[-1]))
+
+
+def _sums(problem: Problem, block: Block, networks: Sampled, neurons: range) -> Sums:
+    """`neurons` must be 2^k blocks that start at a multiple of their length, or their beginning."""
+    size = problem.sequences.block_size
+    pieces = (
+        _over_one_block(problem, block, networks, start, min(start + size, neurons.stop))
+        for start in neurons[::size]
+    )
+    return _joined(pieces, networks.widths, neurons.stop)
+
+
+def _joined(pieces: Iterable[Sums], widths: Sequence[int], stop: int) -> Sums:
+    """Join consecutive ranges of equal length. The bits do not depend on that length."""
+    earlier, kept = PairwiseSum[Sums](), []
+    for piece in pieces:
+        end = piece.cuts[-1]
+        is_wanted = end == stop or widths[bisect_left(widths, end)] == end
+        if (wanted := piece if is_wanted else piece[:-1]).cuts:
+            kept.append(earlier.ending_with(wanted))
+        earlier.push(piece[-1:])
+    if len(kept) == 1:
+        return kept[0]
+    terms, norms = np.concatenate([k.terms for k in kept]), np.concatenate([k.norms for k in kept])
+    return Sums([cut for each in kept for cut in each.cuts], terms, norms)
+
+
+def _over_one_block(
+    problem: Problem, block: Block, networks: Sampled, start: int, stop: int
+) -> Sums:
+    trial, widths = networks.trial, networks.widths
+    cuts = [*widths[bisect_right(widths, start) : bisect_left(widths, stop)], stop]
+    ends = np.array(cuts) - start
+    measure, source = problem.measure, problem.sequences.source(trial, start, stop)
+    norms = np.zeros(len(cuts))  # under the polar law every weight has norm V
+    if atoms := problem.counted_atoms:
+        segments = np.repeat(np.arange(len(cuts)), np.diff(ends, prepend=0))
+        counts = np.bincount(
+            segments * atoms.count + atoms.pick(source), None, len(cuts) * atoms.count
+        )
+        return Sums(cuts, counts.reshape(len(cuts), -1).cumsum(axis=0), norms)
+    neurons = measure.draw_in_span(source)
+    if measure.law != "polar":
+        norms = measure.outputs.norms(neurons.v).cumsum()[ends - 1]
+    if problem.needs.signs:
+        neurons = _with_signed_copy(neurons, Stream(problem.sequences.stream.seed), trial, start)
+    return Sums(cuts, block.evaluator.prefix_sums(neurons, ends.tolist()), norms)
+
+
+def _with_signed_copy(neurons: Neurons, root: Stream, trial: int, start: int) -> Neurons:
+    coins = Independent(root.child(Purpose.SIGNS, trial), start, len(neurons.c)).uniforms(1)
+    return neurons._replace(v=np.hstack([neurons.v, np.where(coins < 0.5, -1, 1) * neurons.v]))

@@ -1,0 +1,62 @@
+"""What every metric offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+from ridgemc.common.arrays import Array
+from ridgemc.problems.blocks import Errors
+from ridgemc.problems.parts import Part
+
+Statistic: TypeAlias = dict[str, Array]  # saved by these names while a trial is under way
+
+
+class Metric(Part, ABC):
+    """A statistic over the blocks of inputs: chunk each block, combine in order, finalise."""
+
+    needs_signs: ClassVar[bool] = False  # `Errors.signed_squares`
+
+    @classmethod
+    def applies(cls, keys: Any, is_independent: bool) -> bool:
+        """Whether a case has it, given its `Keys` and whether networks are independent draws."""
+        return True
+
+    @abstractmethod
+    def chunk(self, errors: Errors) -> Statistic:
+        """Finite arrays whose first axis is the widths."""
+
+    @abstractmethod
+    def combine(self, earlier: Statistic, later: Statistic) -> Statistic:
+        """Here and in `finalise` the arrays start with the axes (trials, widths)."""
+
+    def finalise(self, total: Statistic, widths: Array) -> dict[str, Any]:
+        """The values of its variables. One that has no trials takes a single number."""
+        return total
+
+
+class Work(NamedTuple):
+    """One task: a call of the metric's own method."""
+
+    stage: str
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    seconds: float  # an estimate
+
+
+Rounds: TypeAlias = Generator[list[Work], list[Any], dict[str, Array]]
+
+
+class FollowUp(Metric):
+    """A metric that goes on once a trial has met all inputs, with work that may ask for more."""
+
+    is_open_ended: ClassVar[bool] = False  # whether its costs are only the least that it takes
+
+    def finalise(self, total: Statistic, widths: Array) -> dict[str, Any]:
+        return {}
+
+    @abstractmethod
+    def rounds(self, networks: Any, widths: Sequence[int], total: Statistic) -> Rounds:
+        """For one trial, on the driver: yield tasks, get their results, and at last return values.
+
+        Arrays here start with the widths. In a task's arguments, `networks` becomes the `Networks`.
+        """

@@ -1,0 +1,145 @@
+"""`search_sup = true`: climb within the whole compact set to each network's worst input."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ridgemc.common.arrays import Array
+from ridgemc.common.spec import Spec
+from ridgemc.errors import InputError
+from ridgemc.inputs import CompactSet
+from ridgemc.measures.estimates import reference_of
+from ridgemc.measures.sequence import check_held
+from ridgemc.methods import Networks
+from ridgemc.metrics.base import FollowUp, Rounds, Statistic, Work
+from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.gradients import gradient
+from ridgemc.networks.neurons import Neurons
+from ridgemc.optimize.ascent import ascend
+from ridgemc.problems.blocks import Errors
+from ridgemc.problems.costs import MULTIPLICATION_SECONDS, Costs
+from ridgemc.problems.problem import Problem
+from ridgemc.sampling.streams import Purpose, Stream
+from ridgemc.store.variables import CELL, Variable
+
+_STARTS = 16  # of each kind, sampled and fresh, that climb all the way
+_SCREENED, _SCOUTS = 32768, 128  # fresh points, and the worst of them, which climb a little
+
+
+class Search(FollowUp):
+    """Its statistic is each width's worst inputs so far, from which it starts."""
+
+    class Keys(Spec):
+        search_sup: bool = False
+
+    variables: ClassVar = {
+        "sup_searched": Variable(CELL, "largest error found on the whole set"),
+        "worst_input": Variable((*CELL, "coordinate"), "the input that has sup_searched"),
+    }
+
+    @classmethod
+    def applies(cls, keys: Keys, is_independent: bool) -> bool:
+        return keys.search_sup
+
+    def check(self, width: int) -> None:
+        problem, measure, x = self.problem, self.problem.measure, self.problem.inputs.rows(0, 1)
+        if not isinstance(problem.inputs, CompactSet):
+            raise InputError("needs box, ball or sine inputs: a set to search")
+        check_held(measure, width)
+        problem.activation.slope(x)
+        if measure.is_estimated:
+            raise InputError("the reference is only estimated, so a search would find its noise")
+        measure.reference_gradient(x, problem.activation, np.ones((1, measure.outputs.dim)))
+
+    def costs(self, widths: Sequence[int]) -> Costs:
+        numbers = self.problem.inputs.dim + self.problem.measure.outputs.dim
+        climbing = 7000 * sum(widths) * MULTIPLICATION_SECONDS * (numbers + 40)
+        seconds = climbing + len(widths) * (0.02 + 5000 * self.timings.reference)
+        return Costs(follow_up=seconds, bytes=3 * 8 * widths[-1] * numbers)
+
+    def chunk(self, errors: Errors) -> Statistic:
+        rows = errors.block.first_row + np.arange(errors.squares.shape[1])
+        return _worst(errors.squares, np.broadcast_to(rows, errors.squares.shape))
+
+    def combine(self, earlier: Statistic, later: Statistic) -> Statistic:
+        return _worst(*(np.dstack([earlier[name], later[name]]) for name in ("squares", "rows")))
+
+    def rounds(self, networks: Any, widths: Sequence[int], total: Statistic) -> Rounds:
+        [found] = yield [
+            Work("search", self._search, (networks, total), self.costs(widths).follow_up)
+        ]
+        return dict(found)
+
+    def _search(self, networks: Networks, worst: Statistic) -> dict[str, Array]:
+        problem, region = self.problem, self.problem.inputs
+        assert isinstance(region, CompactSet)
+        wanted = np.unique(worst["rows"])
+        sampled = np.concatenate([region.coefficients(row, row + 1) for row in wanted])
+        stream = Stream(problem.sequences.stream.seed, (Purpose.SEARCH, networks.trial))
+        fresh = _fresh_points(region, stream.generator())
+        x = region.embed(fresh)
+        reference = reference_of(problem.measure, x, problem.activation).values
+        scout_count = max(_STARTS, len(fresh) * _SCOUTS // _SCREENED)
+
+        errors, inputs = [], []
+        for width, squares, rows in zip(
+            networks.widths, worst["squares"], worst["rows"], strict=True
+        ):
+            landscape = _Landscape(problem, region, *networks.network(problem, width))
+            climb = partial(ascend, landscape.heights_and_gradients, region.project)
+            screened = landscape.heights(x, reference)
+            scouts, heights = climb(fresh[np.argsort(-screened)[:scout_count]], steps=15)
+            promising = scouts[np.argsort(-heights)[:_STARTS]]
+            starts = np.vstack([sampled[np.searchsorted(wanted, rows)], promising])
+            ends, heights = climb(starts, steps=60)
+            # The sampled error came by another route, and may be the larger by a rounding error.
+            errors.append(np.sqrt(max(heights.max(), squares[0])))
+            inputs.append(region.embed(ends[heights.argmax()]))
+        return {"sup_searched": np.array(errors), "worst_input": np.array(inputs)}
+
+
+def _worst(squares: Array, rows: Array) -> Statistic:
+    """The largest squared errors along the last axis, worst first, and their inputs."""
+    order = np.argsort(-squares, axis=-1, kind="stable")[..., :_STARTS]
+    return {
+        "squares": np.take_along_axis(squares, order, -1),
+        "rows": np.take_along_axis(rows, order, -1),
+    }
+
+
+def _fresh_points(region: CompactSet, generator: np.random.Generator) -> Array:
+    """Screening finds narrow peaks in few dimensions. In many, only climbing gets anywhere."""
+    fresh = region.draw(generator, max(_STARTS, min(_SCREENED, 2**16 // region.dim)))
+    # Errors grow outwards and uniform points avoid the boundary, so half are pushed onto it.
+    fresh[::2] = region.project(fresh[::2] * generator.uniform(1, 4, (len(fresh[::2]), 1)))
+    return np.unique(fresh, axis=0)  # or copies of one corner would take all the starts
+
+
+@dataclass(frozen=True)
+class _Landscape:
+    """‖f_N − f‖² as a function of the set's coefficients."""
+
+    problem: Problem
+    region: CompactSet
+    neurons: Neurons
+    bias: Array | float
+
+    def heights(self, x: Array, reference: Array) -> Array:
+        return self.problem.measure.outputs.squared_norms(self._values(x) - reference)
+
+    def heights_and_gradients(self, coefficients: Array) -> tuple[Array, Array]:
+        measure, activation = self.problem.measure, self.problem.activation
+        x, weights = self.region.embed(coefficients), measure.outputs.weights
+        errors = self._values(x) - reference_of(measure, x, activation).values
+        covectors = errors.conj() if weights is None else errors.conj() * weights
+        gradients = gradient(self.neurons, activation, x, covectors)
+        gradients -= measure.reference_gradient(x, activation, covectors)
+        return measure.outputs.squared_norms(errors), self.region.pull_back(gradients)
+
+    def _values(self, x: Array) -> Array:
+        return np.asarray(Evaluator(x, self.problem.activation).values(self.neurons) + self.bias)

@@ -1,0 +1,1 @@
+"""Least squares, the greedy choice of neurons, and ascent."""

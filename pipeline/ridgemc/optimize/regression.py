@@ -1,0 +1,133 @@
+"""Ridge regression on the first n neurons, for several n at once, with its leave-one-out errors.
+
+A fit minimises ‖Φv + bias − Y‖² + λ ‖v − α · own‖², where `own` are the weights that the neurons
+came with. So a large λ leads to those weights (α = 1) or to none (α = 0), whichever is better.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgemc.common.arrays import Array
+from ridgemc.optimize.least_squares import (
+    NormalEquations,
+    Points,
+    penalties,
+    squared_lengths,
+    with_zeros,
+)
+from ridgemc.optimize.triangular import backward, cholesky, forward, padded, tiles, with_rows
+
+
+class Fit(NamedTuple):
+    weights: Array
+    bias: Array
+    ridge: float
+    misses: Array  # the squared error at each validation point, had it been left out
+    score: float  # their mean
+    residual: float  # the mean squared error there as it is
+    variance: float  # ‖v − α · own‖² over the degrees of freedom
+
+
+class Regression:
+    """Of a whole number of tiles of neurons. A ridge is λ over `energy`, a typical ‖Φ_j‖².
+
+    The validation points are among those of the equations. Without `intercept` the bias is zero.
+    """
+
+    def __init__(
+        self,
+        equations: NormalEquations,
+        validation: Points,
+        own: Array,
+        energy: float,
+        intercept: bool,
+    ) -> None:
+        self.validation, self.energy, self.points = validation, energy, equations.points
+        self._own, self._intercept, self._energies = own, intercept, equations.energies
+        self._feature_means, self._target_means = equations.means(intercept)
+        self._gram, sums = equations.gram, equations.feature_sums.conj()
+        if intercept:
+            self._gram = self._gram - np.outer(sums, self._feature_means)
+        self._cross = equations.cross - np.outer(sums, self._target_means)
+        self._features = np.ascontiguousarray(self._centred(validation.features).conj())
+        self._targets = validation.targets - self._target_means
+        self._qr: tuple[Array, Array] | None = None  # R and Q*Y, in place of these two
+
+    def fits(self, ridge: float, most_alpha: Mapping[int, float]) -> Iterator[tuple[int, Fit]]:
+        """For each width, with the α up to its limit that validates best."""
+        size, outputs = padded(max(most_alpha)), self._cross.shape[1]
+        lower, solved = self._factorised(ridge, size)
+        features = forward(lower, self._features[:size])
+        for width, sums in _prefix_sums(features, solved, most_alpha):
+            residuals, pulled = self._targets - sums[:, :outputs], sums[:, outputs:-1]
+            leverages = sums[:, -1].real + self._intercept / self.points
+            # Leaving out a point, with its copies, divides its residual by this.
+            rest = np.maximum(1 - leverages * self.validation.repeats, 1e-15)[:, None]
+            alpha = _best_multiple(pulled / rest, residuals / rest, most_alpha[width])
+            residuals = residuals - alpha * pulled
+            weights = backward(lower, solved[:width, :outputs] + alpha * solved[:width, outputs:])
+            bias = self._target_means - self._feature_means[:width] @ weights
+            variance = squared_lengths(weights - alpha * self._own[:width]).sum()
+            variance /= leverages.mean() * self.points or 1
+            squares = squared_lengths(residuals)
+            misses = squares / rest[:, 0] ** 2
+            yield width, Fit(weights, bias, ridge, misses, misses.mean(), squares.mean(), variance)
+
+    def by_qr(self, size: int, blocks: Iterable[Points]) -> Regression:
+        """The same for the first neurons, from a second pass that does not square the features."""
+        upper = np.zeros((size, size), self._gram.dtype)
+        right = np.zeros_like(self._cross[:size])
+        for features, targets, _ in blocks:
+            rows = self._centred(with_zeros(features[:size], size)).T
+            upper, right = with_rows(upper, right, rows, targets - self._target_means)
+        precise = copy.copy(self)
+        precise._qr = upper, right
+        return precise
+
+    def _factorised(self, ridge: float, size: int) -> tuple[Array, Array]:
+        """L with L L* = Φ*Φ + λ, and L⁻¹ (Φ*Y, λ · own): a fit is linear in α, so both at once."""
+        own = self._own[:size]
+        if self._qr is None:
+            lambdas = penalties(ridge, self._energies[:size], self.energy)
+            lower = cholesky(self._gram, lambdas)
+            return lower, forward(lower, np.hstack([self._cross[:size], lambdas[:, None] * own]))
+        (upper, right), root = self._qr, math.sqrt(ridge) * math.sqrt(self.energy)
+        sides = np.hstack([right, 0 * own]), root * np.eye(size), np.hstack([0 * right, root * own])
+        upper, solved = with_rows(upper, *sides, is_diagonal=True)
+        return upper.conj().T, solved
+
+    def _centred(self, features: Array) -> Array:
+        means = self._feature_means[: len(features), None]
+        return np.asarray(features - means) if self._intercept else features
+
+
+def _prefix_sums(left: Array, right: Array, widths: Collection[int]) -> Iterator[tuple[int, Array]]:
+    """Over the first rows, left* right and, in a last column, the squared norms of left's columns.
+
+    Totals run by whole tiles, so they do not depend on the widths.
+    """
+
+    def sums(start: int, stop: int) -> Array:
+        some = left[start:stop]
+        squares = np.einsum("ji,ji->i", some.conj(), some)
+        return np.column_stack([some.conj().T @ right[start:stop], squares])
+
+    before = np.zeros(1)
+    for tile in tiles(len(left)):
+        for width in (each for each in widths if tile.start < each < tile.stop):
+            yield width, before + sums(tile.start, width)
+        before = before + sums(tile.start, tile.stop)
+        if tile.stop in widths:
+            yield tile.stop, before
+
+
+def _best_multiple(direction: Array, goal: Array, most: float) -> float:
+    """The α from 0 to `most` for which α · direction is nearest to `goal`."""
+    along, square = (float(np.vdot(direction, each).real) for each in (goal, direction))
+    return most if along >= most * square else max(along, 0) / (square or 1)

@@ -1,0 +1,1 @@
+"""One case, ready to compute: its measure, inputs and activation."""

@@ -1,0 +1,47 @@
+"""A block of inputs with its reference values, and how some networks do on it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgemc.common.arrays import Array
+from ridgemc.measures.base import Reference
+from ridgemc.measures.estimates import reference_of
+from ridgemc.problems.problem import Problem
+
+
+class Errors(NamedTuple):
+    """Of some widths of one trial, on one block of M inputs. This is what metrics see."""
+
+    block: Block
+    squares: Array  # ‖f_N(x) − f(x)‖²: (widths, M)
+    weight_norms: Array  # Σ ‖v_j‖: (widths)
+    signed_squares: Array | None  # ‖Σ ε_j v_j β_j(x)‖², where a metric needs it: (widths, M)
+
+
+class Block:
+    """It serves a whole group of trials."""
+
+    def __init__(self, problem: Problem, index: int) -> None:
+        measure, x = problem.measure, problem.rows(index)
+        self.first_row, self.evaluator = index * problem.block_rows, problem.evaluator(x)
+        self._outputs = measure.outputs
+        if atoms := problem.counted_atoms:
+            self.table = atoms.features(self.evaluator)
+            self._outputs = atoms.weighed_outputs(self.table)
+            reference = Reference(atoms.weigh(self.table, np.ones((1, atoms.count)))[0])
+        else:
+            reference = reference_of(measure, x, problem.activation)
+        self._reference = values = reference.values
+        error = reference.error + measure.moments.scale_error * self._outputs.norms(values)
+        whole = values if measure.bias is None else values + measure.bias
+        # ‖f(x)‖², and the square of the reference's own error: (2, M).
+        self.reference_squares = np.array([self._outputs.squared_norms(whole), error**2])
+
+    def errors(self, values: Array, weight_norms: Array, signed: Array | None = None) -> Errors:
+        """Of networks with these values (widths, M, m), which leave out the measure's bias."""
+        squares = self._outputs.squared_norms
+        signed_squares = None if signed is None else squares(signed)
+        return Errors(self, squares(values - self._reference), weight_norms, signed_squares)

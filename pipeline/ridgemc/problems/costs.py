@@ -1,0 +1,56 @@
+"""Estimates of time and memory. They decide how work is cut, and never change a stored bit."""
+
+from __future__ import annotations
+
+import timeit
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ridgemc.problems.problem import Problem
+
+MULTIPLICATION_SECONDS = 5e-11  # on a core that does 40 GFLOP/s
+_ACTIVATION_COST = 12  # in multiplications
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Seconds on one core for each of the things that a job repeats, and a task's bytes."""
+
+    job: float = 0
+    block: float = 0  # of inputs
+    trial: float = 0
+    trial_on_block: float = 0
+    follow_up: float = 0  # for each trial, in jobs of its own after all blocks
+    bytes: int = 0
+
+    def __add__(self, other: Costs) -> Costs:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Costs(*(mine + theirs for mine, theirs in pairs))
+
+
+@dataclass(frozen=True)
+class Timings:
+    """What the basic steps of a problem take, in seconds."""
+
+    rows: int  # of a block of inputs
+    pair: float  # one neuron on one input
+    draw: float  # one neuron
+    reference: float  # f at one input
+
+    @classmethod
+    def of(cls, problem: Problem) -> Timings:
+        measure, x, span = problem.measure, problem.first_rows, problem.projection
+        rows = min(problem.block_rows, problem.inputs.count)
+        dim = problem.inputs.dim if span is None else span.shape[1]
+        pair = MULTIPLICATION_SECONDS * (dim + measure.outputs.dim + _ACTIVATION_COST)
+        draw = _seconds(problem.first_neurons) / min(1024, problem.sequences.block_size)
+        if measure.is_estimated:
+            reference = measure.estimate_draws * (draw / rows + pair)
+        else:
+            reference = _seconds(lambda: measure.reference(x, problem.activation)) / len(x)
+        return cls(rows, pair, draw, reference)
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """The better of two times: an import or a pause would make jobs too long to keep on a kill."""
+    return min(timeit.repeat(work, number=1, repeat=2))

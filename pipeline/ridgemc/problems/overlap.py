@@ -1,0 +1,132 @@
+"""Rows that occur twice: among the fitting points, or both there and among the measured inputs."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgemc.common.arrays import Array, power_of_two_below
+from ridgemc.errors import InputError
+from ridgemc.inputs import InputSet
+from ridgemc.inputs.given import Given
+from ridgemc.sampling.streams import Purpose, Stream
+
+_VALIDATION_POINTS = 512
+_GENERATED_ROWS = 2**20  # of generated inputs, which only an export can have put in a file
+_RARELY = 0.25  # the share of rows that have a copy in their own set
+
+
+class ValidationPoints(NamedTuple):
+    rows: Array  # rising places among the fitting points, no two of them equal
+    repeats: Array  # how often each is among the fitting points
+
+
+def validation_points(points: InputSet, share: float) -> ValidationPoints:
+    """At most this share of the different points, at random."""
+    if isinstance(points, Given):
+        keys = np.concatenate([_keys(rows) for rows in _blocks(points, points.count)])
+        _, firsts, repeats = np.unique(keys, return_index=True, return_counts=True)
+        firsts, repeats = np.sort(firsts), repeats[np.argsort(firsts)]
+    else:
+        firsts, repeats = np.arange(points.count), np.broadcast_to(1, points.count)
+    count = min(_VALIDATION_POINTS, math.ceil(share * len(firsts)))
+    generator = Stream(0, (Purpose.VALIDATION,)).generator()
+    chosen = np.sort(generator.choice(len(firsts), count, replace=False))
+    return ValidationPoints(firsts[chosen], repeats[chosen])
+
+
+def count_shared(points: InputSet, inputs: InputSet) -> int:
+    """How many inputs are fitting points, perhaps rounded. Refuses an overlap that is no chance."""
+    if not isinstance(points, Given):
+        return 0
+    count = inputs.count if isinstance(inputs, Given) else min(inputs.count, _GENERATED_ROWS)
+    fit = points.rows(0, points.count)
+    fit_keys = np.concatenate([_keys(rows) for rows in _blocks(points, points.count)])
+    near = _Neighbours(fit, inputs.rows(0, min(count, 256)))
+    keys, rounded, by_chance = [], [], 0.0
+    for rows in _blocks(inputs, count):
+        keys.append(_keys(rows))
+        rounded.append(near.holds(rows))
+        if rounded[-1].any():
+            by_chance += np.mean([near.holds(rows, shift).sum() for shift in (-6, -3, 3, 6)])
+    is_equal = np.isin(np.concatenate(keys), fit_keys)
+    is_near = np.concatenate(rounded) | is_equal
+    # Coarse points in few dimensions have a neighbour within rounding wherever they lie.
+    is_rounded = is_near.sum() - is_equal.sum() > by_chance + 5 * math.sqrt(by_chance + 0.1)
+    shared = int((is_near if is_rounded else is_equal).sum())
+    repeated = max(_repeated_share(np.concatenate(keys)), _repeated_share(fit_keys))
+    if shared > inputs.count / 2 and repeated < _RARELY:
+        raise InputError(
+            f"these points include {shared:,} of the {inputs.count:,} inputs on which the error is "
+            "measured, so it would come out too low; fit on other points"
+        )
+    return shared
+
+
+class _Neighbours:
+    """Finds the rows that equal a fitting point, up to the rounding that either set shows."""
+
+    def __init__(self, fit: Array, sample: Array) -> None:
+        from scipy.spatial import KDTree
+
+        some = fit[:: -(-len(fit) // 256)]
+        spreads = np.ptp(np.vstack([some, sample]), axis=0)
+        # Enough for rounding twice, and less than the step between two values on one grid.
+        rounding = 1.5 * np.maximum(_rounding(some), _rounding(sample))
+        sizes = np.maximum(abs(some).max(axis=0), abs(sample).max(axis=0))
+        slack = spreads * (1e-6 if len(spreads) > 1 else 1e-9) + sizes * 1e-15 + 1e-300
+        self._tolerances = np.minimum(rounding[0] + rounding[1] * sizes, spreads / 16) + slack
+        self._fit = fit
+        mixing = Stream(0).generator().normal(size=(len(spreads), min(len(spreads), 8)))
+        self._mixing = np.linalg.qr(mixing).Q / self._tolerances[:, None]
+        self._tree = KDTree(fit @ self._mixing, balanced_tree=False)
+
+    def holds(self, rows: Array, shift: float = 0) -> Array:
+        """Whether each row, moved by so many tolerances, is a fitting point."""
+        rows = rows + shift * self._tolerances
+        reach = min(math.sqrt(rows.shape[1]) + 1e-6, 6)  # of the rounding errors, once mixed
+        _, nearest = self._tree.query(rows @ self._mixing, distance_upper_bound=reach)
+        found = np.asarray(nearest) < len(self._fit)
+        gaps = abs(rows[found] - self._fit[np.asarray(nearest)[found]])
+        found[found] = (gaps <= self._tolerances).all(axis=1)
+        return found
+
+
+def _rounding(rows: Array) -> Array:
+    """For each column, the largest absolute and relative error that its digits allow: (2, dim)."""
+    fractions, _ = np.frexp(rows)
+    leading = rows / 10.0 ** np.floor(np.log10(np.where(rows, abs(rows), 1)))
+    errors = np.zeros((2, rows.shape[1]))
+
+    def note(kind: int, error: float, fits: Array) -> None:
+        """A file may join rounded rows to others, so it is enough that more fit than by chance."""
+        whole_rows = fits[rows.any(axis=1)].all(axis=1).sum()
+        columns = fits.all(axis=0) | (whole_rows > 2 + 3 * len(rows) * 0.1 ** rows.shape[1])
+        errors[kind, columns] = np.maximum(errors[kind, columns], error)
+
+    for bits in (24, 11, 8):  # float32, float16 and bfloat16
+        note(1, 2.0**-bits, fractions * 2**bits % 1 == 0)
+    slack = np.where(errors[1], 2.0**-23, 2.0**-50)
+    for digits in range(13):
+        for kind, values in enumerate((rows, leading) if digits > 1 else (rows,)):
+            scaled = values * 10.0**digits
+            note(kind, 0.5 * 10.0**-digits, abs(scaled - scaled.round()) <= slack * abs(scaled))
+    return errors
+
+
+def _blocks(inputs: InputSet, count: int) -> Iterator[Array]:
+    step = power_of_two_below(2**21 // inputs.dim)
+    return (inputs.rows(top, min(top + step, count)) for top in range(0, count, step))
+
+
+def _keys(rows: Array) -> Array:
+    """A 64-bit hash of each row."""
+    bits = (rows + 0.0).view(np.uint64)  # the sum turns −0 into 0
+    factors = Stream(0).generator().integers(2**64, size=rows.shape[1], dtype=np.uint64)
+    return np.asarray((bits ^ bits >> 32) @ (factors | 1))
+
+
+def _repeated_share(keys: Array) -> float:
+    repeats = np.unique(keys, return_counts=True)[1]
+    return float(repeats[repeats > 1].sum() / len(keys))

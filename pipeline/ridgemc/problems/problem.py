@@ -1,0 +1,108 @@
+"""One case's measure, inputs and activation, and the sizes of the blocks that tasks take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ridgemc.common.arrays import Array, power_of_two_below
+from ridgemc.inputs import InputSet
+from ridgemc.measures import Measure
+from ridgemc.measures.discrete import Discrete
+from ridgemc.measures.sequence import Sequences
+from ridgemc.networks.activations import Activation
+from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.neurons import Neurons
+
+_MOST_COUNTED_ATOMS = 2**16
+
+
+class Needs(NamedTuple):
+    """What a case's method and metrics ask of its problem."""
+
+    keeps_draws: bool  # networks are the draws themselves, which allows several shortcuts
+    fit: bool  # fitting points
+    signs: bool  # each network with random signs too
+
+
+class FitData(NamedTuple):
+    """A `[fit]` table, built."""
+
+    points: InputSet
+    ridge: float | None  # None to choose it by validation
+    pool: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Block sizes depend on the case alone, so stored bits do not depend on how work is shared."""
+
+    sequences: Sequences
+    inputs: InputSet
+    activation: Activation
+    precision: str
+    device: str
+    needs: Needs
+    fit: FitData | None
+
+    @property
+    def measure(self) -> Measure:
+        return self.sequences.measure
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether the neurons and their weights are independent draws, as the bounds assume."""
+        return self.sequences.sampler.is_independent and self.needs.keeps_draws
+
+    @cached_property
+    def counted_atoms(self) -> Discrete | None:
+        """The measure, if trials can share one table of its atoms' features, and merely count."""
+        measure = self.measure
+        is_plain = self.needs.keeps_draws and not self.needs.signs and self.device == "cpu"
+        # The more atoms, the fewer inputs share a block's draws, so cheap atoms do not repay it.
+        most = min(_MOST_COUNTED_ATOMS, 256 * (measure.inputs.dim + measure.outputs.dim))
+        if is_plain and isinstance(measure, Discrete) and measure.count <= most:
+            return measure
+        return None
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        # A table costs too little to be worth any loss of precision, and fitted weights cancel.
+        may_be_single = self.needs.keeps_draws and not self.counted_atoms
+        return np.dtype(self.precision if may_be_single else np.float64)
+
+    @property
+    def projection(self) -> Array | None:
+        """Other networks than the draws must be right outside the span of the inputs too."""
+        return self.measure.projection if self.needs.keeps_draws else None
+
+    @cached_property
+    def block_rows(self) -> int:
+        """Inputs to a block: enough to repay drawing the neurons again for each block."""
+        limits = [2**21 / self.inputs.dim, 2**17 / self.measure.outputs.dim]
+        limits += [2**23 / self.counted_atoms.count] if self.counted_atoms else []
+        return max(16, power_of_two_below(min(limits), at_most=2**13))
+
+    @property
+    def block_count(self) -> int:
+        return -(-self.inputs.count // self.block_rows)
+
+    def rows(self, block: int) -> Array:
+        start = block * self.block_rows
+        return self.inputs.rows(start, min(start + self.block_rows, self.inputs.count))
+
+    def evaluator(self, x: Array) -> Evaluator:
+        projected = x if self.projection is None else x @ self.projection
+        return Evaluator(projected, self.activation, self.dtype, self.device)
+
+    @property
+    def first_rows(self) -> Array:
+        """A few inputs, for checks and timings."""
+        return self.inputs.rows(0, min(16, self.inputs.count))
+
+    def first_neurons(self) -> Neurons:
+        """Likewise. They act on projected inputs, if the measure has a projection."""
+        return self.measure.draw_in_span(self.sequences.source(0, 0, 1024))

@@ -1,0 +1,148 @@
+"""A workflow made ready to run: each case checked, and laid out as its store is."""
+
+from __future__ import annotations
+
+import math
+import platform
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import psutil
+
+from ridgemc import __version__
+from ridgemc.common.folder import Folder
+from ridgemc.common.labels import dimension_name
+from ridgemc.errors import InputError, RunError, located
+from ridgemc.execution.experiment import Experiment
+from ridgemc.problems.builder import Builder
+from ridgemc.store.header import Header
+from ridgemc.store.records import CaseRecords
+from ridgemc.store.results import CaseIndex, Results
+from ridgemc.store.storage import Storage
+from ridgemc.store.variables import CASE_VARIABLES
+from ridgemc.study import cases, extension, upgrade
+from ridgemc.study.cases import Built, CheckedCase
+from ridgemc.workflow.workflow import Workflow
+
+_MAX_VALUES = 10**8  # of one variable
+_KEPT_BYTES = 2**27  # of cases that wait for their turn; the others are built again then
+
+
+class Study:
+    """Making one changes nothing on disk, and refuses a workflow that does not fit `earlier`."""
+
+    def __init__(
+        self, workflow: Workflow, storage: Storage | None = None, earlier: Results | None = None
+    ) -> None:
+        self.workflow, self._storage, self._earlier = workflow, storage, earlier
+        self._builder = Builder(Folder(workflow.folder))
+        self._kept: dict[CaseIndex, Built] = {}
+        self._outdated: dict[CaseIndex, InputError] = {}
+        sweep, widths = workflow.sweep, workflow.widths
+        if earlier:
+            with located(storage):
+                sweep, widths = extension.grown_axes(earlier.header, workflow)
+        self.cases = list(self._checked_cases(sweep, widths))
+        self.header = self._header(sweep, widths)
+        if earlier:
+            with located(storage):
+                extension.check_contents(earlier.header, self._builder.folder)
+                for case in self.cases:
+                    extension.check_draws(earlier, case)
+            self.header = upgrade.upgraded(earlier, self.header, self._outdated)
+
+    def results(self) -> Results:
+        """What earlier runs left, and all that is known of each case before any trial."""
+        results = self._earlier.grown(self.header) if self._earlier else Results(self.header)
+        for case in self.cases:
+            for name in case.values.keys() & results.arrays.keys():
+                results.update(name, case.index, case.values[name])
+        return results
+
+    def records(self, case: CaseIndex) -> CaseRecords:
+        return CaseRecords(self._storage, case)
+
+    def experiment(self, case: CheckedCase) -> Experiment:
+        """Ask once, when the case is about to run. A basis that it draws in goes on record."""
+        records = self.records(case.index)
+        if (built := self._kept.pop(case.index, None)) is None:
+            try:
+                built = cases.build(self.workflow, case.point, self._builder, records)
+                extension.check_contents(self.header, self._builder.folder)
+            except InputError as error:
+                raise RunError(f"since the run began, {error}") from error
+            self._builder.forget_earlier_cases()
+        if built.new_basis is not None:
+            records.write("basis", {"basis": built.new_basis})
+        return built.experiment
+
+    def _checked_cases(
+        self, sweep: dict[str, list[Any]], widths: list[int]
+    ) -> Iterator[CheckedCase]:
+        workflow, earlier, builder = self.workflow, self._earlier, self._builder
+        places = {key: {value: i for i, value in enumerate(each)} for key, each in sweep.items()}
+        process, limit, has_room = psutil.Process(), None, True
+        for point in workflow.cases:
+            named = dict(zip(workflow.sweep, point, strict=True))
+            index = tuple(places[key][named[key]] for key in sweep)
+            stored = earlier.of_case(index) if earlier else {}
+            case, built = cases.check(
+                workflow, point, builder, self.records(index), np.array(widths), stored
+            )
+            if earlier and (
+                refusal := upgrade.refusal(earlier.header, workflow, point, built, builder)
+            ):
+                self._outdated[index] = refusal
+            # From after the first case, which also loads libraries.
+            limit = limit or process.memory_info().rss + _KEPT_BYTES
+            if has_room := has_room and process.memory_info().rss <= limit:
+                self._kept[index] = built
+            else:
+                builder.forget_earlier_cases()
+            yield case
+
+    def _header(self, sweep: dict[str, list[Any]], widths: list[int]) -> Header:
+        old, folder = self._earlier and self._earlier.header, self._builder.folder
+        variables = (old.variables if old else {}) | CASE_VARIABLES
+        for case in self.cases:
+            variables |= case.variables
+        having = {
+            name: [list(each.index) for each in self.cases if name in each.variables]
+            for name in variables
+        }
+        header = Header(
+            workflow=self.workflow.resolved() | {"sweep": sweep},
+            swept={dimension_name(key): _labels(key, values) for key, values in sweep.items()},
+            trials=self.workflow.trials,
+            widths=widths,
+            largest_dim=max(case.values["input_dim"] for case in self.cases),
+            file_digests=dict(folder.digests),
+            folder=str(folder.path),
+            versions=old.versions if old else _versions(),
+            variables=variables,
+            only_in={
+                name: sorted(each) for name, each in having.items() if len(each) < len(self.cases)
+            },
+            object_digests=folder.object_digests | (old.object_digests if old else {}),
+        )
+        for name in (name for name in variables if math.prod(header.shape(name)) > _MAX_VALUES):
+            raise InputError(
+                f"{self.workflow.name}: {name} would hold over {_MAX_VALUES:,} numbers; "
+                "lower trials, widths or the sweep"
+            )
+        return header
+
+
+def _labels(key: str, values: list[object]) -> list[object]:
+    """A user's own parameter may be whole today and not tomorrow, and a label's type is fixed."""
+    is_own = "params" in key.split(".")
+    return [float(value) if is_own and type(value) is int else value for value in values]
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "scipy", "numba", "dask", "zarr")}
+    return {"ridgemc": __version__, "python": platform.python_version(), **libraries}

@@ -1,0 +1,54 @@
+"""Add a method, a metric, a sampler or a kind of table from outside the package."""
+
+from typing import Any
+
+from ridgemc import inputs, measures
+from ridgemc.errors import InputError
+from ridgemc.methods import METHODS, Method
+from ridgemc.metrics import METRICS, Metric
+from ridgemc.problems.parts import Part
+from ridgemc.sampling import SAMPLERS, Source
+from ridgemc.store.variables import CASE_VARIABLES
+from ridgemc.workflow.case import Case
+
+_REGISTRIES: dict[type, dict[str, Any]] = {
+    Method: METHODS,
+    Metric: METRICS,
+    Source: SAMPLERS,
+    measures.MeasureSpec: measures.KINDS,
+    inputs.InputsSpec: inputs.KINDS,
+}
+
+
+def register(name: str, kind: type) -> None:
+    """Let workflows in this process use a class by this name. It may replace one of your own."""
+    bases = [base for base in _REGISTRIES if isinstance(kind, type) and issubclass(kind, base)]
+    if not bases:
+        expected = ", ".join(base.__name__ for base in _REGISTRIES)
+        raise InputError(f"{kind!r:.60} must be a subclass of one of {expected}")
+    registry = _REGISTRIES[bases[0]]
+    if not (name.isidentifier() and name.islower()):
+        raise InputError(f"{name!r} must be one word in lower case")
+    if name in registry and registry[name].__module__.startswith("ridgemc."):
+        raise InputError(f"{name!r} is the name of ridgemc's own {registry[name].__name__}")
+    if issubclass(kind, Part):
+        _check_names(kind, replaced=registry.get(name))
+    registry[name] = kind
+
+
+def _check_names(part: type[Part], replaced: type | None) -> None:
+    """Keys and variables share one namespace each, apart from what a subclass inherits."""
+    others = [each for each in (*METHODS.values(), *METRICS.values()) if each is not replaced]
+    keys, variables = {*Case.model_fields, "trials", "widths", "sweep"}, set(CASE_VARIABLES)
+    for other in others:
+        keys |= set() if issubclass(part.Keys, other.Keys) else set(other.Keys.model_fields)
+        variables |= {
+            name
+            for name, each in other.variables.items()
+            if each != part.variables.get(name) or issubclass(part, Metric)
+        }
+    for name in (keys & part.Keys.model_fields.keys()) | (variables & part.variables.keys()):
+        raise InputError(f"{part.__name__}: the name {name!r} is taken")
+    for name, field in part.Keys.model_fields.items():
+        if field.is_required():
+            raise InputError(f"{part.__name__}: the key {name!r} needs a default")

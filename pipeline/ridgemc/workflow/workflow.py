@@ -1,0 +1,175 @@
+"""A validated workflow: its trials, its widths, and a case for each point of its sweep."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from ridgemc.common import dotted
+from ridgemc.common.labels import dimension_name
+from ridgemc.common.spec import Spec, Whole, fold_case, key_error, read_toml, validated
+from ridgemc.errors import InputError, located, suggestion
+from ridgemc.measures.sequence import MAX_WIDTH
+from ridgemc.workflow.case import Case, case_model
+
+MAX_TRIALS, MAX_WIDTHS, MAX_CASES, MAX_CELLS = 10**6, 10**4, 10**4, 2 * 10**7
+
+Width = Annotated[Whole, Field(ge=1, le=MAX_WIDTH)]
+Point = tuple[Any, ...]  # a value for each swept key
+
+
+class _Doubling(Spec):
+    min: Width
+    max: Width
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.max < self.min:
+            raise key_error("max", f"must be at least min = {self.min}")
+        return self
+
+
+def _listed(widths: Any) -> Any:
+    if isinstance(widths, Mapping):
+        limits = _Doubling.model_validate(widths)
+        doublings = (limits.max // limits.min).bit_length()
+        return [*(limits.min << step for step in range(doublings)), limits.max]
+    if isinstance(widths, np.ndarray | tuple | range):
+        return list(widths[: MAX_WIDTHS + 1])
+    return widths
+
+
+class _Extent(Spec):
+    trials: Annotated[Whole, Field(ge=1, le=MAX_TRIALS)]
+    widths: Annotated[
+        list[Width], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_WIDTHS)
+    ]
+    sweep: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies it)
+
+
+class Workflow:
+    """Takes the keys of a workflow file, with its tables as dicts.
+
+    `measure` may also be a measure, `inputs` and `fit` arrays, and `activation` a function. Paths
+    are relative to `folder`.
+    """
+
+    def __init__(self, folder: str | PathLike[str] = ".", /, **table: Any) -> None:
+        self.folder = Path(folder).absolute()
+        self.source: Path | None = None
+        known = [*_Extent.model_fields, *case_model().model_fields]
+        for key in table:
+            if fold_case(key) not in known:
+                raise InputError(f"{key}: unknown key; {suggestion(key, known)}")
+        own = {key: table.pop(key) for key in list(table) if fold_case(key) in _Extent.model_fields}
+        extent = validated(_Extent, own)
+        self.trials, self.widths = extent.trials, sorted(set(extent.widths))
+        asked = _checked_sweep(extent.sweep)
+        self._check_size(math.prod(map(len, asked.values())))
+
+        self.cases: dict[Point, Case] = {}
+        self._settings: dict[Point, dict[str, Any]] = {}
+        for values in product(*asked.values()):
+            self._add_case(table, dict(zip(asked, values, strict=True)))
+        # As validation spelled them: "ReLU" has become "relu", and 1e6 an integer.
+        self.sweep = {
+            key: list(dict.fromkeys(point[axis] for point in self.cases))
+            for axis, key in enumerate(asked)
+        }
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Workflow:
+        table = read_toml(Path(path))
+        with located(path):
+            workflow = cls(Path(path).parent, **table)
+        workflow.source = Path(path)
+        return workflow
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.cases)} case(s) × {self.trials} trials × {len(self.widths)} widths"
+        return f"<Workflow of {sizes}>"
+
+    @property
+    def name(self) -> str:
+        return str(self.source or "workflow")
+
+    def resolved(self) -> dict[str, Any]:
+        """The workflow as a table with every default filled in, from which it can be rebuilt."""
+        extent = {"trials": self.trials, "widths": self.widths, "sweep": self.sweep}
+        return self.settings(self.cases) | extent
+
+    def settings(self, points: Iterable[Point]) -> dict[str, Any]:
+        """What these cases have in common."""
+        return dict(reduce(dotted.shared, (self._settings[point] for point in points)))
+
+    def is_default(self, key: str, points: Iterable[Point]) -> bool:
+        """Whether a dotted key has its default in all these cases."""
+        tables = (self.cases[point].model_dump(exclude_defaults=True) for point in points)
+        return not any(key in dotted.flattened(table) for table in tables)
+
+    def describe(self, point: Point) -> str:
+        values = ", ".join(
+            f"{key} = {value!r}" for key, value in zip(self.sweep, point, strict=True)
+        )
+        return f"{self.name} ({values})" if point else self.name
+
+    def _add_case(self, table: dict[str, Any], swept: dict[str, Any]) -> None:
+        for key, value in swept.items():
+            with located(f"sweep.{key}"):
+                table = dotted.with_value(table, key, value)
+        case = validated(case_model(), table)
+        settings = case.table()
+        flat = dotted.flattened(settings)
+        for key in swept.keys() - flat.keys():
+            raise InputError(f"sweep.{key}: only a key that holds a single value can be swept")
+        point = tuple(flat[key] for key in swept)
+        if point in self.cases:
+            raise InputError(f"sweep: {dict(zip(swept, point, strict=True))} comes up twice")
+        self.cases[point], self._settings[point] = case, settings
+
+    def _check_size(self, cases: int) -> None:
+        if cases > MAX_CASES:
+            raise InputError(f"sweep: it has {cases:,} cases, and the limit is {MAX_CASES:,}")
+        if (cells := cases * self.trials * len(self.widths)) > MAX_CELLS:
+            raise InputError(
+                f"trials: cases × trials × widths is {cells:,}, and the limit is {MAX_CELLS:,}"
+            )
+
+
+def _checked_sweep(sweep: Mapping[str, Any]) -> dict[str, list[Any]]:
+    checked: dict[str, list[Any]] = {}
+    for typed, values in dotted.flattened(sweep).items():
+        key = dotted.normalised(typed)
+        with located(f"sweep.{typed}"):
+            if key.partition(".")[0] in _Extent.model_fields:
+                raise InputError("cannot be swept, since it is a dimension already")
+            if dimension_name(key) in map(dimension_name, checked):
+                raise InputError("is swept twice")
+            if not dimension_name(key).isidentifier():
+                raise InputError("is not the name of a key")
+            checked[key] = _checked_values(values)
+    return checked
+
+
+def _checked_values(values: Any) -> list[Any]:
+    if isinstance(values, np.ndarray | tuple | range):
+        values = list(values[: MAX_CASES + 1])
+    if not isinstance(values, list) or not values:
+        raise InputError(f"must be a list of at least one value, not {values!r:.60}")
+    plain = [value.item() if isinstance(value, np.generic) else value for value in values]
+    kinds = {float if type(value) is int else type(value) for value in plain}
+    if kinds not in ({float}, {str}, {bool}) or any(value != value for value in plain):
+        raise InputError(f"must hold only numbers, only text or only booleans, not {values!r:.60}")
+    return plain
+
+
+def as_workflow(workflow: Workflow | str | PathLike[str]) -> Workflow:
+    return workflow if isinstance(workflow, Workflow) else Workflow.load(workflow)
