@@ -3,11 +3,11 @@
 import errno
 import logging
 import os
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Self
 
-from filelock import AcquireReturnProxy, FileLock, SoftFileLease, Timeout
+from filelock import FileLock, SoftFileLease, Timeout
 
 from ridgemc.errors import InputError, RunError
 from ridgemc.store import lease
@@ -51,7 +51,7 @@ class FolderLock(ExitStack):
             raise RunError(lease.LOST)
 
 
-def _flock(path: Path) -> AcquireReturnProxy | None:
+def _flock(path: Path) -> AbstractContextManager[object] | None:
     try:
         return FileLock(path, fallback_to_soft=False).acquire(blocking=False)
     except OSError as error:
