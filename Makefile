@@ -14,10 +14,10 @@ test: .venv/developing
 test-slow: .venv/developing
 	$(BIN)/pytest -q -m slow -rs
 
-# What depends most on other libraries: runs that resume, locks, kernels, S3, TLS and SLURM.
+# What depends most on other libraries: runs that resume, locks, kernels, S3 and clusters.
 PORTABLE := tests/clusters/test_jobs.py tests/clusters/test_tls.py tests/test_platforms.py \
     tests/networks/test_kernel_cache.py tests/store/test_locks.py tests/store/test_s3.py \
-    tests/store/test_resume.py tests/clusters/test_slurm.py \
+    tests/store/test_resume.py tests/clusters/test_slurm.py tests/clusters/test_workers.py \
     -m 'not slow or portable'
 
 # The lowest versions that pyproject.toml allows. Their own dependencies deprecate what they use.
