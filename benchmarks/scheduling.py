@@ -31,7 +31,7 @@ def sleeping_study(tasks, task_seconds):
 
     def reference(x):
         time.sleep(seconds * len(x))
-        return x[:, 0]
+        return np.maximum(x[:, 0], 0) / 2
 
     base = ridgemc.BaseLaw(1, lambda u: (u, 0))
     measure = ridgemc.Density(base, lambda a, c: np.ones(len(a)), reference=reference)

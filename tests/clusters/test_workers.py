@@ -119,7 +119,7 @@ class Caching:
     def __call__(self, x):
         if len(x) > 100:
             self.lock = threading.Lock()
-        return x[:, 0]
+        return np.linalg.norm(x, axis=1) / np.sqrt(2 * np.pi)
 
 
 def test_values_that_change_in_use_still_reach_a_late_worker():

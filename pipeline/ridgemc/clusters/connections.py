@@ -84,7 +84,8 @@ def leaving_no_trace() -> Iterator[None]:
 def _worker_environment() -> Iterator[None]:
     """Workers inherit this process's environment, which Dask adds to and never restores."""
     theirs = [*dask.config.get("distributed.nanny.pre-spawn-environ"), "PYTHONHASHSEED"]
-    absent = {*theirs, *WORKER_ENVIRONMENT, "__DASK_PARENT_PID"} - os.environ.keys()
+    theirs += ["DASK_PARENT", "__DASK_PARENT_PID"]  # before and after Dask renamed it
+    absent = {*theirs, *WORKER_ENVIRONMENT} - os.environ.keys()
     os.environ.update({name: WORKER_ENVIRONMENT[name] for name in absent & {*WORKER_ENVIRONMENT}})
     try:
         yield
