@@ -42,10 +42,10 @@ def reference_with_slack(measure, activation, x):
     return values, error + measure.moments.scale_error * abs(values)
 
 
-@pytest.mark.parametrize("sampler", ["iid", "sobol"])
+@pytest.mark.parametrize("sampler", list(SAMPLERS))
 def test_draws_are_unbiased(name, sampler):
     measure, activation, _ = zoo.example(name)
-    measure = measure.for_qmc() if sampler == "sobol" else measure
+    measure = measure if SAMPLERS[sampler].is_independent else measure.for_qmc()
     x = inputs_of(measure)
     means = np.array([terms(measure, activation, x, sampler, t, 1024).mean(0) for t in range(128)])
     reference, slack = reference_with_slack(measure, activation, x)
@@ -92,7 +92,7 @@ def test_the_mean_squared_error_is_the_variance_over_the_width(name, tmp_path):
     )
 
 
-@pytest.mark.parametrize("sampler", ["iid", "sobol"])
+@pytest.mark.parametrize("sampler", list(SAMPLERS))
 def test_an_export_has_its_stored_errors_and_reads_back_with_the_same_norms(
     name, sampler, tmp_path
 ):

@@ -9,7 +9,7 @@ import plain
 import ridgemc
 import zoo
 from ridgemc import Activation, BaseLaw, Density, Gaussian
-from ridgemc.measures import Convolution, Dirichlet, Hinge, Ridgelet
+from ridgemc.measures import Convolution, Dirichlet, Hinge, Ridgelet, smoothing
 from ridgemc.measures.smoothing import gaussian_mean
 from ridgemc.networks.activations import ACTIVATIONS, as_activation
 
@@ -77,6 +77,32 @@ def test_an_oscillation_that_quadrature_cannot_follow_shows_in_its_error():
     values, errors = gaussian_mean(as_activation(np.cos), 0, np.array([1, 1e6, 1e11]))
     assert (abs(values - [np.exp(-0.5), 0, 0]) <= errors + 1e-15).all()
     assert errors[1] < 1e-9
+
+
+def test_an_activation_that_grows_fast_is_integrated_rightly_or_refused():
+    variances = np.array([0.1, 25, 49])
+    values, _ = gaussian_mean(as_activation(np.exp), 0, variances)
+    np.testing.assert_allclose(values, np.exp(variances / 2), rtol=1e-7)
+    with pytest.raises(ridgemc.InputError, match="exp overflows, or grows too fast"):
+        run(Gaussian(1), np.exp, inputs=np.array([[1.0], [20.0]]))
+
+
+def test_a_built_in_activation_without_a_closed_form_falls_back_to_quadrature(monkeypatch):
+    variances = np.logspace(-3, 3, 7)
+    expected, _ = gaussian_mean(ACTIVATIONS["gelu"], 0.3, variances)
+    monkeypatch.delitem(smoothing._CLOSED_FORMS, "gelu")
+    values, errors = gaussian_mean(ACTIVATIONS["gelu"], 0.3, variances)
+    np.testing.assert_allclose(values, expected, rtol=1e-12)
+    assert (errors > 0).all()
+
+
+def test_a_reference_is_checked_all_over_sorted_inputs():
+    def reference(x):
+        return abs(x[:, 0]) / np.sqrt(2 * np.pi) * (1 + (abs(x[:, 0] - 0.5) < 0.05))
+
+    measure = Density(Gaussian(1), lambda a, c: 1 + c, reference=reference)
+    with pytest.raises(ridgemc.InputError, match="reference is not"):
+        run(measure, inputs=np.linspace(-1, 1, 999)[:, None])
 
 
 def test_a_ridgelets_constant_sees_a_narrow_feature():

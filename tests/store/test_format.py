@@ -34,7 +34,7 @@ def workflow_of(store, **changes):
 def test_it_opens_whole(store, command):
     found, plain = ridgemc.open(store), xr.open_zarr(store).load()
     assert len(plain.data_vars) == 15
-    newer = ["input_count", "fit_overlap", "deterministic"]
+    newer = ["input_count", "fit_overlap", "deterministic", "code_fingerprint"]
     assert found[newer].to_array().isnull().all()
     assert_same_bits(found.drop_vars(newer), plain.sortby("method"))
     assert found.sup_error.sel({"method": "sample"})[0, 0] == 0.6790145255879708

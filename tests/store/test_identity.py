@@ -1,10 +1,13 @@
 """A store tells Python objects apart by all that is in them, and knows them in a new process."""
 
+import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import zarr
 
 import ridgemc
 import zoo
@@ -87,6 +90,57 @@ def test_a_global_that_a_function_reads_is_named(tmp_path, monkeypatch):
         run(tmp_path, 2, measure)
 
 
+def through_a_dict_with_a_counter(height):
+    state = {"height": height, "calls": 0}
+
+    def gamma(a, c):
+        state["calls"] += 1
+        return tail(dict(state)["height"])(a, c)
+
+    return gamma
+
+
+def through_the_environment(height):
+    os.environ["RIDGEMC_TEST_HEIGHT"] = str(height)
+    return lambda a, c: np.where(a[:, 0] > 3, float(os.getenv("RIDGEMC_TEST_HEIGHT")), 1)
+
+
+def through_a_ufunc(height):
+    ufunc = np.frompyfunc(lambda t: height if t > 3 else 1, 1, 1)
+    return lambda a, c: ufunc(a[:, 0]).astype(float)
+
+
+@pytest.mark.parametrize(
+    "gamma_for", [through_a_dict_with_a_counter, through_the_environment, through_a_ufunc]
+)
+def test_a_change_that_reaches_gamma_by_a_detour_is_refused(gamma_for, tmp_path, monkeypatch):
+    monkeypatch.setenv("RIDGEMC_TEST_HEIGHT", "")
+    for trials in (1, 2):
+        run(tmp_path, trials, density(gamma_for(2)))
+    with pytest.raises(ridgemc.InputError, match="different study"):
+        run(tmp_path, 3, density(gamma_for(5)))
+
+
+def test_only_the_settings_that_a_function_reads_count(tmp_path, monkeypatch):
+    def measure(trials, frequency):
+        args, table = SimpleNamespace(trials=trials, k=frequency), {"trials": trials, "k": 2}
+        monkeypatch.setitem(globals(), "T", trials)
+        return density(lambda a, c: np.cos(args.k * table["k"] * table.get("k") * a.T[0]))
+
+    for trials in (1, 2):
+        run(tmp_path, trials, measure(trials, 1))
+    with pytest.raises(ridgemc.InputError, match=r"gamma\.args\.k has changed"):
+        run(tmp_path, 2, measure(2, 3))
+
+
+def test_another_reference_stops_a_run_before_its_errors_are_stored(tmp_path):
+    before = run(tmp_path, 1, Gaussian(2))
+    zarr.open_array(tmp_path / "reference_l2")[...] = 1.01 * before.reference_l2.item()
+    with pytest.raises(ridgemc.RunError, match="the study has changed"):
+        run(tmp_path, 2, Gaussian(2))
+    assert ridgemc.open(tmp_path).l2_error[1].isnull()
+
+
 def test_counters_and_caches_are_no_change(tmp_path):
     calls, cache = [], {}
 
@@ -106,7 +160,8 @@ import settings
 
 {padding}
 grid = np.linspace(-9, 9, 19)
-spline = interpolate.CubicSpline(grid, np.cos(grid))
+spline = interpolate.UnivariateSpline(grid, np.cos(grid))
+archive = np.load("archive.npz")
 nearest = interpolate.NearestNDInterpolator(np.c_[grid, grid], grid)
 law, lock, log = stats.norm(0, 2), threading.Lock(), logging.getLogger("mine")
 NAMES = {{"one", "two", "three"}}
@@ -125,7 +180,7 @@ class Gamma:
 
     def __call__(self, a, c):
         with lock:
-            log.debug("called")
+            log.debug(archive["word"])
         far = (a[:, 0] > 4) * (settings.FAR + table()[0])
         near = self.height * spline(a[:, 0]) * law.pdf(c) + nearest(a)
         return near + far + compiled(c) + len(NAMES)
@@ -138,6 +193,8 @@ ridgemc.run(ridgemc.Workflow(measure=measure, activation=activation, **keys), "s
 
 
 def test_a_new_process_resumes_until_a_module_or_a_file_changes(tmp_path):
+    np.savez(tmp_path / "archive.npz", word="called")
+
     def outcome(trials, padding="", far=1, entry=1):
         (tmp_path / "script.py").write_text(SCRIPT.format(padding=padding))
         (tmp_path / "settings.py").write_text(f"FAR = {far}\nUNUSED = {trials}")
@@ -154,15 +211,15 @@ def test_what_a_factory_loads_is_part_of_the_study(tmp_path):
     (tmp_path / "mine.py").write_text(
         "import pathlib, numpy, ridgemc\n"
         "def make():\n"
-        "    arrays = numpy.load(pathlib.Path(__file__).with_name('layer.npz'))\n"
+        "    arrays = numpy.load(pathlib.Path(__file__).with_name(f'layer{1}.npz'))\n"
         "    return ridgemc.Atoms(arrays['a'], arrays['c'], arrays['v'])\n"
     )
     keys = {"measure": {"kind": "python", "factory": "mine.py:make"}, "activation": "relu"}
     workflow = ridgemc.Workflow(tmp_path, widths=[4], trials=1, inputs=zoo.BOX, **keys)
-    np.savez(tmp_path / "layer.npz", a=[[1], [2]], c=[0, -9], v=[1, 1e-9])
+    np.savez(tmp_path / "layer1.npz", a=[[1], [2]], c=[0, -9], v=[1, 1e-9])
     ridgemc.run(workflow, tmp_path / "s")
     with pytest.raises(ridgemc.InputError, match="the study reads it"):
-        ridgemc.export(tmp_path / "s", 4, workflow=workflow, output=tmp_path / "layer.npz")
-    np.savez(tmp_path / "layer.npz", a=[[1], [2]], c=[0, -9], v=[1, 2e-9])
+        ridgemc.export(tmp_path / "s", 4, workflow=workflow, output=tmp_path / "layer1.npz")
+    np.savez(tmp_path / "layer1.npz", a=[[1], [2]], c=[0, -9], v=[1, 2e-9])
     with pytest.raises(ridgemc.InputError, match="different study"):
         ridgemc.run(workflow, tmp_path / "s")

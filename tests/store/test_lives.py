@@ -16,6 +16,8 @@ import plain
 import ridgemc
 import zoo
 from ridgemc.common.labels import dimension_name
+from ridgemc.methods import METHODS
+from ridgemc.sampling import SAMPLERS
 
 SWEEPS = {"seed": [5, 0, 1], "sampler": ["sobol", "iid"], "method": ["greedy", "sample", "refit"]}
 
@@ -70,8 +72,8 @@ def tables(draw):
     return example._asdict() | {
         "trials": draw(st.sampled_from([1, 3])),
         "widths": draw(st.sampled_from([[1], [7], [2, 70]])),
-        "method": draw(st.sampled_from(["sample", "refit", "greedy"])),
-        "sampler": draw(st.sampled_from(["iid", "sobol"])),
+        "method": draw(st.sampled_from(list(METHODS))),
+        "sampler": draw(st.sampled_from(list(SAMPLERS))),
         "precision": draw(st.sampled_from(["float64", "float32"])),
         "random_signs": draw(st.booleans()),
         "search_sup": not example.measure.is_estimated and draw(st.integers(0, 3)) == 3,

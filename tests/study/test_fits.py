@@ -158,3 +158,29 @@ def test_greedy_over_all_atoms_is_stored_as_deterministic(rng):
         results.deterministic == 1, results.l2_error.std("trial").squeeze(drop=True) == 0
     )
     np.testing.assert_array_equal(results.fit_overlap, [0, 0, np.nan])
+
+
+@pytest.mark.parametrize("jitter", [1e-7, 0.01])
+def test_near_copies_do_not_pass_for_validation_either(rng, jitter):
+    measure, x = Atoms(**plain.random_layer(rng, 400, 16)), rng.normal(size=(500, 16))
+    fit = rng.normal(size=(150, 16))
+    augmented = fit.repeat(3, axis=0) + jitter * rng.normal(size=(450, 16))
+    once, thrice = (errors(measure, x, each, [190], method="refit") for each in (fit, augmented))
+    assert thrice < 1.2 * once
+
+
+def test_a_neuron_that_fires_on_one_point_does_not_keep_a_fit_from_being_exact(rng):
+    a, c, v = plain.random_layer(rng, 32, 4).values()
+    x, fit = np.split(rng.normal(size=(900, 4)), [500])
+    c[0] = -np.sort(fit @ a[0])[-2:].mean()
+    assert errors(Atoms(a, c, np.sign(v)), x, fit, [512], method="refit") < 1e-11
+
+
+@pytest.mark.parametrize("dim", [2, 3, 4])
+def test_a_grid_of_short_decimals_is_no_rounded_copy(rng, dim):
+    def grid(points):
+        return np.stack(np.meshgrid(*[np.linspace(0, 1, points)] * dim), -1).reshape(-1, dim)
+
+    for inputs, shared in ((rng.random((500, dim)), 0), (grid(16), 6**dim)):
+        workflow = study(Gaussian(dim), inputs, grid(11), [4], method="refit")
+        assert ridgemc.run(workflow).fit_overlap == shared

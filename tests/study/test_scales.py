@@ -40,6 +40,7 @@ def outlier():
         (Gaussian(2, scale=1e44), {"kind": "box", "count": 20, "radius": 1e-44}),
         (Gaussian(2), {"kind": "box", "count": 20, "radius": 1e-44}, "relu"),
         outlier(),
+        (Gaussian(2, bias_mean=-17), {"kind": "box", "count": 9}, lambda u: np.log(1 + np.exp(u))),
     ],
 )
 def test_single_precision_gives_the_curve_of_double(problem):
@@ -105,3 +106,17 @@ def test_a_huge_output_bias_does_not_stop_an_export(tmp_path):
     workflow = ridgemc.Workflow(measure=measure, **keys)
     ridgemc.run(workflow, tmp_path / "s")
     assert ridgemc.export(tmp_path / "s", 4, workflow=workflow).bias == 1e14
+
+
+def test_a_search_scales_with_the_inputs():
+    found, expected = (
+        run(
+            Gaussian(2),
+            {"kind": "box", "count": 9, "radius": each},
+            "relu",
+            search_sup=True,
+            widths=[8],
+        )
+        for each in (1e100, 1)
+    )
+    np.testing.assert_allclose(found.sup_searched / 1e100, expected.sup_searched, rtol=1e-3)

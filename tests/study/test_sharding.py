@@ -1,7 +1,9 @@
 """However the work is cut and wherever it runs, the stored bits are the same."""
 
 import importlib
+import threading
 import time
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ import ridgemc
 import zoo
 from ridgemc.clusters.remote import OnCluster
 from ridgemc.execution import graphs, schedule
+from ridgemc.methods import METHODS, sample
 from ridgemc.study.preparation import Study
 
 GAUSSIAN = {"kind": "gaussian", "dim": 3, "bias_std": 1}
@@ -73,21 +76,50 @@ def test_threads_processes_and_task_lengths_agree(name, processes, monkeypatch):
         xr.testing.assert_identical(ridgemc.run(STUDIES[name]), expected)
 
 
-@pytest.mark.parametrize("name", ["many trials", "many neurons", "many inputs"])
-def test_each_axis_is_really_sharded(name, monkeypatch):
-    keys, add_job = [], graphs.Graph.add_job
+@pytest.mark.parametrize(
+    ("name", "axis"),
+    [("many trials", "trials"), ("many neurons", "neurons"), ("many inputs", "inputs")],
+)
+def test_each_axis_is_really_sharded(name, axis, monkeypatch):
+    """No task computes more than a fifth of the axis, and together they compute all of it."""
+    task, work, serially, sums = (
+        threading.local(),
+        defaultdict(set),
+        graphs._serially,
+        sample._over_one_block,
+    )
+
+    def in_a_new_task(*arguments):
+        task.token = object()
+        return serially(*arguments)
+
+    def recording(problem, block, networks, start, stop):
+        place = {"trials": networks.trial, "neurons": start, "inputs": block.first_row}
+        work[task.token].add(place[axis])
+        return sums(problem, block, networks, start, stop)
+
     set_task_length(monkeypatch, 1e-4)
-
-    def recording(graph, *arguments):
-        keys.extend(add_job(graph, *arguments).tasks)
-        return graph
-
-    monkeypatch.setattr(graphs.Graph, "add_job", recording)
+    monkeypatch.setattr(graphs, "_serially", in_a_new_task)
+    monkeypatch.setattr(sample, "_over_one_block", recording)
     ridgemc.run(STUDIES[name])
-    assert len(keys) >= 9
+    whole = {
+        "trials": range(40),
+        "neurons": range(0, 300_001, 8192),
+        "inputs": range(0, 70_001, 8192),
+    }
+    assert set().union(*work.values()) == set(whole[axis])
+    assert max(map(len, work.values())) <= len(whole[axis]) / 5
 
 
-@pytest.mark.parametrize("method", ["sample", "refit", "greedy"])
+def test_tasks_are_named_by_stage(processes, monkeypatch):
+    set_task_length(monkeypatch, 1e-4)
+    for name in ("many neurons", "fits and searches"):
+        ridgemc.run(STUDIES[name], cluster=processes)
+    stages = processes.run_on_scheduler(lambda dask_scheduler: set(dask_scheduler.task_prefixes))
+    assert {"draw", "sum-neurons", "targets", "gram", "solve", "search"} <= stages
+
+
+@pytest.mark.parametrize("method", list(METHODS))
 @pytest.mark.parametrize("measure", [GAUSSIAN, zoo.atoms((2,))])
 def test_a_cell_does_not_depend_on_the_rest_of_the_study(measure, method):
     keys = {"measure": measure, "method": method, "fit": {"count": 400, "pool": 400}}

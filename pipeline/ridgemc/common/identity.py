@@ -2,7 +2,7 @@
 
 They cover arrays and settings, and the code of functions with all that it refers to. Installed
 libraries count by name. Pickles would not do: they hold addresses, line numbers and file names, and
-refer to a user's function by its name alone.
+refer to a user's function by its name alone. What this cannot see is left to the fingerprints.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ import site
 import sys
 import sysconfig
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -19,9 +19,10 @@ from typing import Any
 
 import numpy as np
 
+from ridgemc.common import bytecode
 from ridgemc.common.arrays import Array
 
-_NAMED_DEPTH = 4  # parts further down count toward the digest of the one that holds them
+_NAMED_DEPTH = 5  # parts further down count toward the digest of the one that holds them
 _DATA = {".npy", ".npz", ".csv", ".tsv", ".txt", ".dat", ".json", ".toml", ".yaml", ".yml", ".mat"}
 _DATA |= {".pkl", ".pickle", ".joblib", ".pt", ".pth", ".safetensors", ".h5", ".nc", ".parquet"}
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -52,16 +53,13 @@ class Identity:
         self.digests = dict(self._named(name, root, _NAMED_DEPTH))
 
     def _named(self, name: str, value: object, depth: int) -> Iterator[tuple[str, str]]:
-        if not depth or id(value) in self._seen or isinstance(value, list | tuple | dict | set):
+        if not depth:
             yield name, self._digest(value)
             return
         content, parts = self._split(value)
-        if not parts:
-            yield name, self._digest(value)
-            return
         yield name, _hash(content, *parts)
         for key, part in parts.items():
-            yield from self._named(f"{name}.{key}", part, depth - 1)
+            yield from self._named(f"{name}.{key}", part, (depth - 1) * (len(parts) < 100))
 
     def _digest(self, value: object) -> str:
         if id(value) not in self._seen:
@@ -73,6 +71,12 @@ class Identity:
 
     def _split(self, value: Any) -> tuple[object, Parts]:
         """What a value holds itself, and the other objects that it refers to."""
+        try:
+            return self._contents(value)
+        except Exception:  # an object may refuse in any way to be looked into, as a lock does
+            return type(value).__qualname__, {}
+
+    def _contents(self, value: Any) -> tuple[object, Parts]:
         match value:
             case str() | PurePath():
                 return self._text(value), {}
@@ -84,7 +88,9 @@ class Identity:
                 return [self._digest(each) for each in value], {}
             case set() | frozenset():
                 return sorted(map(self._digest, value)), {}
-            case dict():
+            case Mapping() if all(isinstance(key, str) for key in value):
+                return "mapping", dict(sorted(value.items()))
+            case Mapping():
                 return sorted(self._digest(item) for item in value.items()), {}
             case Defined():
                 return type(value).__name__, {**value.definition(), **_own_class(value)}
@@ -93,7 +99,8 @@ class Identity:
             case MethodType():
                 return "method", {"self": value.__self__, "function": value.__func__}
             case ModuleType():
-                return value.__name__, {}
+                public = {key: each for key, each in vars(value).items() if key[0] != "_"}
+                return value.__name__, public if _is_own(value) else {}
             case type():
                 return _class(value)
         return _instance(value)
@@ -120,18 +127,12 @@ class Identity:
 
     def _function(self, function: FunctionType) -> tuple[object, Parts]:
         code = function.__code__
-        cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
-        parts = {name: cell.cell_contents for name, cell in cells if _is_filled(cell)}
         if _is_installed(code.co_filename):
-            return (function.__module__, function.__qualname__), parts
-        source, codes = Path(code.co_filename), list(_nested(code))
+            return (function.__module__, function.__qualname__), bytecode.closure(function)
+        source, codes = Path(code.co_filename), list(bytecode.nested(code))
         self._folders.add(source.parent.absolute())
-        names = sorted({name for each in codes for name in each.co_names})
-        imported = {name: sys.modules[name] for name in names if _is_own(sys.modules.get(name))}
-        parts |= _used(imported | function.__globals__, names)
-        for name, part in list(parts.items()):
-            parts |= {f"{name}.{key}": each for key, each in _used_of_module(part, names).items()}
-        parts |= vars(function) | {"defaults": (function.__defaults__, function.__kwdefaults__)}
+        parts = bytecode.values_read(function) | vars(function)
+        parts["defaults"] = function.__defaults__, function.__kwdefaults__
         constants = [[x for x in each.co_consts if not isinstance(x, CodeType)] for each in codes]
         digest = self._digest(constants)  # in any case, for the files that they name
         if source in self._known_sources:
@@ -140,7 +141,7 @@ class Identity:
 
 
 def _instance(value: Any) -> tuple[object, Parts]:
-    kind = type(value)
+    kind, own = type(value), _own_class(value)
     name = kind.__qualname__
     if isinstance(value, _GENERATORS):  # SciPy's distributions hold an unseeded one
         return name, {}
@@ -148,24 +149,22 @@ def _instance(value: Any) -> tuple[object, Parts]:
         return name, {"getter": value.fget if isinstance(value, property) else value.func}
     if callable(value) and hasattr(value, "__wrapped__"):  # a cache or a compiler around a function
         return name, {"function": value.__wrapped__}
-    # These two pickle with addresses inside.
-    if kind.__module__.startswith("torch") and hasattr(value, "tolist"):
-        return name, {"values": np.array(value.tolist())}
-    if name.endswith("KDTree"):
+    if hasattr(value, "__array__") and not own:
+        values = value.tolist() if hasattr(value, "tolist") else value  # tensors may have gradients
+        return name, {"values": np.asarray(values)}
+    if name.endswith("KDTree"):  # which pickles with addresses inside
         return name, {"data": np.asarray(value.data)}
-    try:
-        reduced: Any = value.__reduce_ex__(4)
-    except Exception:  # what cannot be pickled, such as a lock, may raise anything
-        reduced = (None, (), getattr(value, "__dict__", None))
-    if isinstance(reduced, str):  # a built-in function
+    if isinstance(reduced := value.__reduce_ex__(4), str):  # a built-in function
         return reduced, {}
-    _, arguments, state, *items = list(reduced) + [None] * (5 - len(reduced))
-    parts = {"arguments": [each for each in arguments if each is not kind]}
-    parts |= {"items": [list(each) for each in items[:2] if each]} | _own_class(value)
+    arguments, state = reduced[1], reduced[2] if len(reduced) > 2 else None
+    parts = {"arguments": [each for each in arguments if each is not kind], **own}
     if not isinstance(state, dict):
         return name, parts | {"state": state}
-    cached = {key for key in state if isinstance(getattr(kind, str(key), None), cached_property)}
-    return name, parts | {str(key): state[key] for key in sorted(state.keys() - cached, key=str)}
+    for key in sorted(state):
+        # A library's private attributes may be workspace, which differs from run to run.
+        if (own or key[0] != "_") and not isinstance(getattr(kind, key, None), cached_property):
+            parts[key] = state[key]
+    return name, parts
 
 
 def _own_class(value: object) -> dict[str, Any]:
@@ -181,29 +180,6 @@ def _class(kind: type) -> tuple[object, Parts]:
         if isinstance(part, FunctionType) or not name.startswith(("__", "_abc_"))
     }
     return kind.__qualname__, parts
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _used(namespace: Parts, names: Iterable[str]) -> dict[str, Any]:
-    return {name: namespace[name] for name in names if name in namespace and name[:2] != "__"}
-
-
-def _used_of_module(module: object, names: list[str], depth: int = 3) -> dict[str, Any]:
-    """What code with these names can reach in a module of the user's, and in its submodules."""
-    found = _used(vars(module), names) if depth and _is_own(module) else {}
-    for name, part in list(found.items()):
-        found |= {f"{name}.{k}": v for k, v in _used_of_module(part, names, depth - 1).items()}
-    return found
-
-
-def _is_filled(cell: Any) -> bool:
-    return not repr(cell).endswith("empty>")
 
 
 def _is_own(module: object) -> bool:

@@ -9,7 +9,8 @@ from typing import Any
 
 from ridgemc.errors import InputError
 
-_QUOTED = re.compile(r"""["']([\w./ -]{1,200}\.\w+)["']""")
+_QUOTED = re.compile(r"""["']([\w./{}:% -]{1,200}\.\w+)["']""")
+_FIELD = re.compile(r"(\{.*?\}|%\d*[ds])+")  # in a name that is formatted
 _STORE_MARK = "records/root.json"
 _ZARR_MARKS = (_STORE_MARK, "zarr.json", ".zarray", ".zgroup")
 
@@ -39,7 +40,13 @@ def files_read(attributes: Mapping[Any, Any], store: object, *others: Path) -> l
     # What a user's code opens is not on record, but its name is usually in the code.
     for source in {file for file in files if file.suffix == ".py" and file.is_file()}:
         names = _QUOTED.findall(source.read_text(errors="replace"))
-        files += [Path(folder, name) for folder in (source.parent, *folders) for name in names]
+        for name in map(Path, names):
+            pattern = _FIELD.sub("*", name.name)
+            files += [
+                file
+                for folder in (source.parent, *folders)
+                for file in Path(folder, name.parent).glob(pattern)
+            ]
     return [file for file in files if file.is_file()]
 
 

@@ -107,6 +107,16 @@ class CaseRun:
         self, trials: Sequence[int], widths: Sequence[int], values: Mapping[str, Any]
     ) -> None:
         results, case = self._results, self._records.case
+        rounding = 1000 * results.arrays["rounding_error"][case]
+        for name in (name for name in values if results.header.variables[name].is_fixed):
+            if (
+                abs(values[name] - (stored := results.arrays[name][case]))
+                > rounding + 1e-6 * stored
+            ):
+                raise RunError(
+                    f"{self._name}: {name} is now {values[name]:.7g}, but {stored:.7g} is stored; "
+                    "the study has changed, so choose another store"
+                )
         for name, value in values.items():
             dims = results.header.variables[name].dims
             if dims[:2] != CELL:

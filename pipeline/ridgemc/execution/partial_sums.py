@@ -46,6 +46,7 @@ class PartialSums:
             blocks, total = partial.done
             if total is not None:
                 parts = {"trials": trials, "widths": widths, "blocks": blocks, "rows": rows}
+                parts |= {"metrics": list(total)}
                 parts |= {
                     f"{name}.{key}": each for name in total for key, each in total[name].items()
                 }
@@ -57,7 +58,9 @@ class PartialSums:
         for number in dict.fromkeys(name.partition(".")[0] for name in record):
             own = _under(record, number)
             total = {name: _under(own, name) for name in self._experiment.metrics}
-            if own["rows"] == self._experiment.problem.block_rows and all(total.values()):
+            if own["rows"] == self._experiment.problem.block_rows and set(total) <= set(
+                own.get("metrics", ())
+            ):
                 yield (
                     TrialGroup(*(own[key].tolist() for key in ("trials", "widths", "blocks"))),
                     total,

@@ -25,6 +25,11 @@ class InputSet(ABC):
     def rows(self, start: int, stop: int) -> Array:
         """Inputs start to stop, in float64: (stop − start, dim)."""
 
+    def scattered(self, count: int) -> Array:
+        """At most so many inputs from all over the set, and the farthest one."""
+        places = np.unique([self.farthest, *np.linspace(0, self.count - 1, count).astype(int)])
+        return np.concatenate([self.rows(place, place + 1) for place in places.tolist()])
+
     def span(self) -> Array | None:
         """Fewer vectors than dimensions that span every input, if there are such."""
         if self.count < self.dim and self.count * self.dim <= _SPAN_ELEMENTS:
@@ -57,6 +62,9 @@ class CompactSet(InputSet):
 
     def rows(self, start: int, stop: int) -> Array:
         return self.embed(self.coefficients(start, stop))
+
+    def scattered(self, count: int) -> Array:
+        return self.rows(0, min(count, self.count))
 
 
 class InputsSpec(Spec, ABC):

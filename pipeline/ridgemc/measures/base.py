@@ -31,6 +31,7 @@ class Moments(NamedTuple):
     weight: float  # E ‖w‖²
     size: float  # E ‖w‖² (‖a‖² + c²); infinite if it diverges
     scale_error: float = 0.0  # relative error shared by all weights, where they use an estimated V
+    sketch: float = 0.0  # changes with any of the draws behind an estimate
 
     @classmethod
     def polar(cls, variation: float, second_moment: float) -> Moments:

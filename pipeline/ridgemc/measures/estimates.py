@@ -5,10 +5,12 @@ Their spread gives the error.
 """
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from ridgemc.common.arrays import Array
+from ridgemc.common.arrays import Array, real_columns
 from ridgemc.errors import InputError
 from ridgemc.measures.base import Measure, Moments, Reference
 from ridgemc.measures.sequence import Sequences
@@ -29,12 +31,14 @@ def reference_of(measure: Measure, x: Array, activation: Activation) -> Referenc
     return _estimate(measure, x, activation)
 
 
-def check_reference(measure: Measure, x: Array, activation: Activation) -> None:
+def check_reference(measure: Measure, inputs: Callable[[], Array], activation: Activation) -> None:
     """Refuse a user's reference that draws from the measure contradict."""
     for part, beta in measure.unproved_parts(activation):
+        x = inputs()
         claimed, estimate = reference_of(part, x, beta).values, _estimate(part, x, beta)
         a, c, w = _nets(part.for_qmc(), 0).first(0, 1024)
         largest = (abs(beta(x @ a.T + c)) * part.outputs.norms(w)).max(axis=1)
+        largest[largest == 0] = largest.max() or part.total_variation  # where neurons rarely fire
         # Eight nets judge their own error roughly, and can all agree on a step that they misplace.
         allowed = 20 * estimate.error + (8 * _NETS / part.estimate_draws + 1e-6) * largest
         allowed += 2e-5 * part.outputs.norms(claimed).max()
@@ -62,38 +66,46 @@ def _estimate(measure: Measure, x: Array, activation: Activation) -> Reference:
     return Reference(mean, np.sqrt(variance / _NETS))
 
 
-def weights_and_sizes(measure: Measure, draws: int) -> tuple[Array, Array]:
-    """‖w‖ and ‖a‖² + c² of many draws, with a row for each net."""
-    nets = _nets(measure, 1)
-    pairs = [
-        (measure.outputs.norms(w), measure.inputs.dual.squared_norms(a) + c * c)
-        for net in range(_NETS)
-        for a, c, w in nets.blocks(net, draws // _NETS)
-    ]
-    weights, sizes = (np.concatenate(each).reshape(_NETS, -1) for each in zip(*pairs, strict=True))
-    return weights, sizes
+class Draws(NamedTuple):
+    """Many, with a row for each net."""
+
+    weights: Array  # ‖w‖
+    sizes: Array  # ‖a‖² + c²
+    sketch: float
+
+    @classmethod
+    def of(cls, measure: Measure, count: int) -> "Draws":
+        nets, columns = _nets(measure, 1), []
+        for net in range(_NETS):
+            for a, c, w in nets.blocks(net, count // _NETS):
+                parts = real_columns(w)
+                mixed = parts @ np.cos(np.arange(parts.shape[1])) * (2 + np.tanh(a[:, 0] + c))
+                columns.append(
+                    [measure.outputs.norms(w), measure.inputs.dual.squared_norms(a) + c * c, mixed]
+                )
+        weights, sizes, mixed = np.hstack(columns).reshape(3, _NETS, -1)
+        return cls(weights, sizes, float(mixed.sum() / (weights.sum() or 1)))
 
 
-def base_moments(measure: Measure, draws: int) -> Moments:
-    weights, sizes = weights_and_sizes(measure, max(_FEWEST_DRAWS, draws))
+def base_moments(measure: Measure, count: int) -> Moments:
+    weights, sizes, sketch = Draws.of(measure, max(_FEWEST_DRAWS, count))
     # V sets the shares of a sum's parts, so it is part of what a seed means. That of the first
     # draws stands unless all of them contradict it.
-    first = float(weights[:, : max(_FEWEST_DRAWS, draws // 32) // _NETS].mean())
-    variation = (
-        first if math.isclose(first, weights.mean(), rel_tol=0.03) else float(weights.mean())
-    )
+    first, whole = weights[:, : max(_FEWEST_DRAWS, count // 32) // _NETS].mean(), weights.mean()
+    variation = float(first if math.isclose(first, whole, rel_tol=0.03) else whole)
     with np.errstate(all="ignore"):
-        return Moments(variation, _mean(weights**2), _mean(weights**2 * sizes))
+        return Moments(variation, _mean(weights**2), _mean(weights**2 * sizes), sketch=sketch)
 
 
-def polar_moments(weights: Array, sizes: Array) -> Moments:
+def polar_moments(draws: Draws) -> Moments:
     """The moments that the same Γ has when it is drawn from |Γ|."""
+    weights, sizes, sketch = draws
     variation = float(weights.mean())
     if not variation:
         return Moments(0.0, 0.0, 0.0)
     error = float(weights.mean(axis=1).std(ddof=1)) / math.sqrt(_NETS)
     moments = Moments.polar(variation, _mean(weights * sizes) / variation)
-    return moments._replace(scale_error=error / variation)
+    return moments._replace(scale_error=error / variation, sketch=sketch)
 
 
 def _nets(measure: Measure, use: int) -> Sequences:

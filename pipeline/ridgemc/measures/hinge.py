@@ -43,9 +43,7 @@ class Hinge(Measure):
     def moments(self) -> Moments:
         inner, mass = self._of.moments, _kinks().mass
         size = inner.size + inner.weight * _kinks().mean(np.square)
-        return Moments(
-            mass * inner.variation, mass**2 * inner.weight, mass**2 * size, inner.scale_error
-        )
+        return Moments(mass * inner.variation, mass**2 * inner.weight, mass**2 * size, *inner[3:])
 
     def draw(self, source: Source) -> Neurons:
         return _shifted(self._of.draw, source)

@@ -28,15 +28,15 @@ class Mixture(Measure):
 
     @property
     def moments(self) -> Moments:
-        variation = weight = size = error = 0.0
+        variation = weight = size = error = sketch = 0.0
         for (factor, part), share in zip(self.terms, self._shares, strict=True):
             if share and factor:
                 own = part.moments
                 variation += abs(factor) * own.variation
                 weight += abs(factor) ** 2 * own.weight / share
                 size += abs(factor) ** 2 * own.size / share
-                error = max(error, own.scale_error)
-        return Moments(variation, weight, size, error)
+                error, sketch = max(error, own.scale_error), sketch + own.sketch
+        return Moments(variation, weight, size, error, sketch)
 
     def draw(self, source: Source) -> Neurons:
         choices = np.searchsorted(np.cumsum(self._shares)[:-1], source.uniforms(1)[:, 0], "right")

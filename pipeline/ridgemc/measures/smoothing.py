@@ -3,17 +3,18 @@
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from ridgemc.common.arrays import Array, in_chunks
+from ridgemc.errors import RunError
 from ridgemc.measures.quadrature import Rule, adaptive_rule
 from ridgemc.networks.activations import ACTIVATIONS, Activation
 
-_RING_NODES = 20
-_REACH = 14  # standard deviations
+_RING_NODES, _PER_OCTAVE = 20, 4
+_REACH = 16  # standard deviations
 
 
 def gaussian_mean(
@@ -102,11 +103,15 @@ def _integrated(activation: Activation, mean: float, variance: Array) -> tuple[A
     if not is_spread.any():
         return values, errors
     std = np.sqrt(variance[is_spread])
-    first, last = math.floor(2 * math.log2(std.min())), math.ceil(2 * math.log2(_REACH * std.max()))
-    edges = [0.0, *(2 ** (step / 2) for step in range(first, last + 1))]
-    rings = [_ring(activation, mean, *ends) for ends in pairwise(edges)]
-    nodes, terms = (np.concatenate([ring[part] for ring in rings]) for part in (0, 1))
-    doubts = np.repeat([ring.error / _RING_NODES for ring in rings], _RING_NODES)
+    first = math.floor(_PER_OCTAVE * math.log2(std.min()))
+    last = math.ceil(_PER_OCTAVE * math.log2(_REACH * std.max()))
+    edges = [0.0, *(2 ** (step / _PER_OCTAVE) for step in range(first, last + 1))]
+    rings = (_ring(activation, mean, *ends) for ends in pairwise(edges))
+    # Far out, a formula such as log(1 + exp(u)) may overflow where it no longer counts.
+    finite = list(takewhile(lambda ring: np.isfinite(ring.terms).all(), rings))
+    _check_reach(activation, finite, float(std.max()))
+    nodes, terms = (np.concatenate([ring[part] for ring in finite]) for part in (0, 1))
+    doubts = np.repeat([ring.error / _RING_NODES for ring in finite], _RING_NODES)
     both = np.column_stack([terms, doubts + 1e-15 * abs(terms)])
 
     def smoothed(stds: Array) -> Array:
@@ -118,7 +123,18 @@ def _integrated(activation: Activation, mean: float, variance: Array) -> tuple[A
     return values, errors
 
 
-@lru_cache(maxsize=1024)
+def _check_reach(activation: Activation, rings: list[Rule], std: float) -> None:
+    """The outermost ring must add nothing, even under the widest Gaussian."""
+    masses = [abs(ring.terms @ _normal_density(ring.nodes / std)) for ring in rings]
+    if not rings or rings[-1].nodes[-1] < 7 * std or masses[-1] > 1e-9 * sum(masses):
+        raise RunError(
+            f"the activation {activation.name} overflows, or grows too fast to be integrated, "
+            f"where a · x + c has a spread of {std:.3g}; use smaller inputs, or a formula that "
+            "stays finite"
+        )
+
+
+@lru_cache(maxsize=4096)
 def _ring(activation: Activation, mean: float, inner: float, outer: float) -> Rule:
     """For ∫ β(u) g(|u − mean|) du, over the u whose distance lies between `inner` and `outer`."""
     sides = [

@@ -86,7 +86,8 @@ class Weighted(Measure):
     def _estimate_moments(self) -> Moments:
         if self.law == "base":  # here the moments enter the bound alone, not the networks
             return estimates.base_moments(self, self._moment_draws)
-        weights, sizes = estimates.weights_and_sizes(self.for_qmc(), self.estimate_draws)
+        draws = estimates.Draws.of(self.for_qmc(), self.estimate_draws)
+        weights = draws.weights
         bound, variation = self._checked_bound(weights.max(), InputError), weights.mean()
         if 0 < variation < LEAST_ACCEPTANCE * bound:
             raise InputError(
@@ -94,4 +95,4 @@ class Weighted(Measure):
                 f"{LEAST_ACCEPTANCE:.1%} is the least allowed; the largest ‖γ‖ seen is "
                 f"{weights.max():.3g} and the bound {bound:.3g}; tighten it, or use law = 'base'"
             )
-        return estimates.polar_moments(weights, sizes)
+        return estimates.polar_moments(draws)

@@ -23,10 +23,10 @@ from ridgemc.optimize.regression import Fit, Regression
 from ridgemc.optimize.ridge import refined, validated
 from ridgemc.optimize.triangular import padded
 from ridgemc.problems.costs import MULTIPLICATION_SECONDS, Costs, Timings
-from ridgemc.problems.overlap import validation_points
 from ridgemc.problems.parts import Tasks
 from ridgemc.problems.problem import Problem
 from ridgemc.problems.settings import MAX_FITTED
+from ridgemc.problems.validation import validation_points
 
 _BLOCK_ROWS, _MAX_GROUPS = 2048, 64
 
@@ -129,10 +129,13 @@ class Fitting(Method):
         return networks
 
     def _targets(self, rows: range) -> Targets:
-        problem, tops = self.problem, rows[::_BLOCK_ROWS]
+        tops = rows[::_BLOCK_ROWS]
         blocks = (self.fit.points.rows(top, min(top + _BLOCK_ROWS, rows.stop)) for top in tops)
-        pairs = ((x, reference_of(problem.measure, x, problem.activation).values) for x in blocks)
-        return [(x, y * self._output_scales) for x, y in pairs]
+        return [(x, self._reference(x)) for x in blocks]
+
+    def _reference(self, x: Array) -> Array:
+        values = reference_of(self.problem.measure, x, self.problem.activation).values
+        return np.asarray(values * self._output_scales)
 
     def _equations(self, trial: int, width: int, targets: Targets) -> NormalEquations:
         neurons = self.pool_neurons(trial, width)
@@ -175,13 +178,17 @@ class Fitting(Method):
         )
 
     def _validation_of(self, neurons: Neurons, targets: Targets) -> Points:
-        rows, repeats = self._validation
+        rows, repeats, have_near_copies = self._validation
         numbers, places = np.divmod(rows, _BLOCK_ROWS)
         parts = [
             [each[places[numbers == number]] for each in block]
             for number, block in enumerate(targets)
         ]
         x, y = map(np.concatenate, zip(*parts, strict=True))
+        if have_near_copies:
+            between = 0.6 * x + 0.4 * np.roll(x, len(x) // 2 + 1, axis=0)
+            x, y = np.vstack([x, between]), np.vstack([y, self._reference(between)])
+            repeats = np.append(repeats, 0 * repeats)
         return self._points(neurons, x, y)._replace(repeats=repeats)
 
     def _points(self, neurons: Neurons, x: Array, y: Array) -> Points:

@@ -51,6 +51,12 @@ class FollowUp(Metric):
 
     is_open_ended: ClassVar[bool] = False  # whether its costs are only the least that it takes
 
+    def chunk(self, errors: Errors) -> Statistic:
+        return {}
+
+    def combine(self, earlier: Statistic, later: Statistic) -> Statistic:
+        return earlier
+
     def finalise(self, total: Statistic, widths: Array) -> dict[str, Any]:
         return {}
 

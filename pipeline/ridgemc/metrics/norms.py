@@ -19,8 +19,8 @@ class Norms(Metric):
         "sup_error": Variable(CELL, "largest ‖f_N(x) − f(x)‖ over the inputs"),
         "l2_error": Variable(CELL, "root mean square of ‖f_N(x) − f(x)‖ over the inputs"),
         "weight_norm": Variable(CELL, "Σ ‖v_j‖ of the network"),
-        "reference_sup": Variable((), "largest ‖f(x)‖ over the inputs"),
-        "reference_l2": Variable((), "root mean square of ‖f(x)‖ over the inputs"),
+        "reference_sup": Variable((), "largest ‖f(x)‖ over the inputs", is_fixed=True),
+        "reference_l2": Variable((), "root mean square of ‖f(x)‖ over the inputs", is_fixed=True),
         "reference_sup_error": Variable((), "largest error of the reference itself"),
         "reference_l2_error": Variable((), "root mean square error of the reference itself"),
     }

@@ -104,7 +104,8 @@ class Activation:
 def _floats(role: str, function: Callable[[Array], Array], u: Array) -> Array:
     """A function's values at u, which it may have given as integers, booleans or objects."""
     with np.errstate(all="ignore"):  # what is not finite is refused once it is summed
-        values = plain_array(usercode.call(role, function, u), role)
+        # A formula such as exp(u) − 1 may keep no digit in single precision.
+        values = plain_array(usercode.call(role, function, u.astype(float, copy=False)), role)
     if values.shape != u.shape:
         raise RunError(
             f"{role} must keep its argument's shape {u.shape}, but returned {values.shape}"
@@ -112,7 +113,8 @@ def _floats(role: str, function: Callable[[Array], Array], u: Array) -> Array:
     values = np.array(values.tolist()) if values.dtype == object else values
     if values.dtype.kind not in "biufc":
         raise RunError(f"{role} must return numbers, not {values.dtype}")
-    return values.astype(np.result_type(u, 1j if values.dtype.kind == "c" else 1.0), copy=False)
+    with np.errstate(all="ignore"):
+        return values.astype(np.result_type(u, 1j if values.dtype.kind == "c" else 1.0), copy=False)
 
 
 ActivationLike: TypeAlias = str | Activation | Callable[[Array], Array]

@@ -42,7 +42,10 @@ def ascend(
 
 def _along_crest(first: Array, second: Array) -> Array:
     """The shortest mix of two gradients, which rises under both."""
-    gaps = first - second
+    unit = np.ldexp(
+        1.0, np.frexp(abs(first).max(axis=1, keepdims=True))[1]
+    )  # squares stay in range
+    first, gaps = first / unit, (first - second) / unit
     squares = (gaps * gaps).sum(axis=1, keepdims=True)
     shares = (first * gaps).sum(axis=1, keepdims=True) / np.where(squares, squares, 1)
     return np.asarray(first - np.clip(shares, 0, 1) * gaps)

@@ -37,7 +37,7 @@ class NormalEquations:
         count, repeats = len(features), np.broadcast_to(repeats, len(targets))
         gram = np.zeros((count, count), features.dtype)
         cross = np.empty((count, targets.shape[1]), np.result_type(features, targets))
-        counted = features * repeats if repeats.max() > 1 else features
+        counted = features if (repeats == 1).all() else features * repeats
         for start in range(0, count, TILE):
             rows = slice(start, start + TILE)
             conjugated = counted[rows].conj()

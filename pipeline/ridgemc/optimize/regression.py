@@ -33,11 +33,17 @@ class Fit(NamedTuple):
     residual: float  # the mean squared error there as it is
     variance: float  # ‖v − α · own‖² over the degrees of freedom
 
+    @property
+    def usual_score(self) -> float:
+        """Without the few worst misses, as at a point that alone fixes some neuron's weight."""
+        return float(np.sort(self.misses)[: math.ceil(0.98 * len(self.misses))].mean())
+
 
 class Regression:
     """Of a whole number of tiles of neurons. A ridge is λ over `energy`, a typical ‖Φ_j‖².
 
-    The validation points are among those of the equations. Without `intercept` the bias is zero.
+    `repeats` says how often each validation point is among those of the equations, if at all.
+    Without `intercept` the bias is zero.
     """
 
     def __init__(
@@ -57,6 +63,7 @@ class Regression:
         self._cross = equations.cross - np.outer(sums, self._target_means)
         self._features = np.ascontiguousarray(self._centred(validation.features).conj())
         self._targets = validation.targets - self._target_means
+        self._is_fitted = np.broadcast_to(validation.repeats, len(self._targets)) > 0
         self._qr: tuple[Array, Array] | None = None  # R and Q*Y, in place of these two
 
     def fits(self, ridge: float, most_alpha: Mapping[int, float]) -> Iterator[tuple[int, Fit]]:
@@ -74,10 +81,21 @@ class Regression:
             weights = backward(lower, solved[:width, :outputs] + alpha * solved[:width, outputs:])
             bias = self._target_means - self._feature_means[:width] @ weights
             variance = squared_lengths(weights - alpha * self._own[:width]).sum()
-            variance /= leverages.mean() * self.points or 1
+            variance /= leverages[self._is_fitted].mean() * self.points or 1
             squares = squared_lengths(residuals)
             misses = squares / rest[:, 0] ** 2
-            yield width, Fit(weights, bias, ridge, misses, misses.mean(), squares.mean(), variance)
+            yield (
+                width,
+                Fit(
+                    weights,
+                    bias,
+                    ridge,
+                    misses,
+                    misses.mean(),
+                    squares[self._is_fitted].mean(),
+                    variance,
+                ),
+            )
 
     def by_qr(self, size: int, blocks: Iterable[Points]) -> Regression:
         """The same for the first neurons, from a second pass that does not square the features."""

@@ -23,6 +23,7 @@ def validated(regression: Regression, most_alpha: Mapping[int, float]) -> dict[i
     best: dict[int, Fit] = {}
     chosen: dict[int, Fit] = {}
     next_ridge = dict.fromkeys(most_alpha, 0.0)
+    exact = LEAST_RIDGE * squared_lengths(regression.validation.targets).mean()
     for ridge in _RIDGES:
         due = {width: most for width, most in most_alpha.items() if next_ridge[width] <= ridge}
         for width, fit in regression.fits(ridge, due) if due else ():
@@ -31,6 +32,10 @@ def validated(regression: Regression, most_alpha: Mapping[int, float]) -> dict[i
             if _is_as_good(fit, best[width]):
                 chosen[width] = fit
             next_ridge[width] = _next_ridge(fit, best[width], chosen[width], regression.energy)
+            if (
+                ridge == LEAST_RIDGE and fit.usual_score < exact
+            ):  # no noise for a ridge to hold back
+                next_ridge[width] = math.inf
     return chosen
 
 
@@ -49,12 +54,12 @@ def refined(
         for ridge in _QR_RIDGES:
             for width, fit in precise.fits(ridge, widths) if widths else ():
                 paths[width].append(fit)
-                if min(each.score for each in paths[width]) <= _NEARLY * fit.residual:
+                if min(each.usual_score for each in paths[width]) <= _NEARLY * fit.residual:
                     widths = {other: 0 for other in widths if other != width}
         for width, path in paths.items():
             path.append(fits[width])
-            least = min(fit.score for fit in path)
-            better[width] = next(fit for fit in path if not fit.score > _NEARLY * least)
+            least = min(fit.usual_score for fit in path)
+            better[width] = next(fit for fit in path if not fit.usual_score > _NEARLY * least)
     return better
 
 

@@ -14,8 +14,7 @@ from ridgemc.measures import Measure
 from ridgemc.measures.estimates import check_reference
 from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import Activation, as_activation
-from ridgemc.problems import overlap
-from ridgemc.problems.fingerprint import fingerprint
+from ridgemc.problems import fingerprint, overlap
 from ridgemc.problems.probe import Probe
 from ridgemc.problems.problem import FitData, Needs, Problem
 from ridgemc.problems.settings import Settings
@@ -73,7 +72,8 @@ class Builder:
         with located("activation"):
             activation.check(probe.arguments)
         values = {
-            "draw_fingerprint": fingerprint(problem),
+            "draw_fingerprint": fingerprint.of_first_draws(problem),
+            "code_fingerprint": fingerprint.of_users_functions(problem, probe.arguments),
             "total_variation": measure.total_variation,
             "rounding_error": probe.rounding_error(problem.dtype),
             "input_dim": problem.inputs.dim,
@@ -83,7 +83,7 @@ class Builder:
         key = settings.model_dump_json(include={"measure", "activation", "inputs"})
         if key not in self._references_checked:
             with located("measure"):
-                check_reference(measure, probe.x, activation)
+                check_reference(measure, lambda: problem.inputs.scattered(128), activation)
             self._references_checked.add(key)
         if fit := problem.fit:
             sets = tuple(_inputs_key(settings, table, measure) for table in _PURPOSES)

@@ -1,4 +1,4 @@
-"""A number that changes with a problem's first draws, as it does when NumPy's streams change."""
+"""Numbers that change with what a problem computes, whatever the cause."""
 
 import math
 
@@ -10,7 +10,8 @@ from ridgemc.problems.problem import Problem
 _NEURONS = 64
 
 
-def fingerprint(problem: Problem) -> float:
+def of_first_draws(problem: Problem) -> float:
+    """It changes with NumPy's random streams too."""
     x, measure = problem.first_rows, problem.measure
     a, c, w = problem.sequences.first(0, _NEURONS)
     features = problem.activation(x @ a.T + c)
@@ -23,9 +24,17 @@ def fingerprint(problem: Problem) -> float:
     return sum(mark / (1 + number) for number, mark in enumerate(marks))
 
 
-def differ(first: float, second: float) -> bool:
+def of_users_functions(problem: Problem, arguments: Array) -> float:
+    """Over all the draws behind a density's moments, and over an activation's whole range."""
+    if problem.activation.built_in:
+        return problem.measure.moments.sketch
+    values = problem.activation(np.linspace(-2, 2, 1001)[None] * abs(arguments).max())
+    return problem.measure.moments.sketch + _mark(np.nan_to_num(values, posinf=0, neginf=0), 1e-300)
+
+
+def differ(first: Array | float, second: float) -> bool:
     """Processors round differently, so a fingerprint has a tolerance, where a hash would not."""
-    return abs(first - second) > 1e-7
+    return abs(float(first) - second) > 1e-7
 
 
 def _mark(values: Array, floor: float) -> float:

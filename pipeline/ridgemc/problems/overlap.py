@@ -1,8 +1,7 @@
-"""Rows that occur twice: among the fitting points, or both there and among the measured inputs."""
+"""Measured inputs that are fitting points too."""
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,30 +9,10 @@ from ridgemc.common.arrays import Array, power_of_two_below
 from ridgemc.errors import InputError
 from ridgemc.inputs import InputSet
 from ridgemc.inputs.given import Given
-from ridgemc.sampling.streams import Purpose, Stream
+from ridgemc.sampling.streams import Stream
 
-_VALIDATION_POINTS = 512
 _GENERATED_ROWS = 2**20  # of generated inputs, which only an export can have put in a file
 _RARELY = 0.25  # the share of rows that have a copy in their own set
-
-
-class ValidationPoints(NamedTuple):
-    rows: Array  # rising places among the fitting points, no two of them equal
-    repeats: Array  # how often each is among the fitting points
-
-
-def validation_points(points: InputSet, share: float) -> ValidationPoints:
-    """At most this share of the different points, at random."""
-    if isinstance(points, Given):
-        keys = np.concatenate([_keys(rows) for rows in _blocks(points, points.count)])
-        _, firsts, repeats = np.unique(keys, return_index=True, return_counts=True)
-        firsts, repeats = np.sort(firsts), repeats[np.argsort(firsts)]
-    else:
-        firsts, repeats = np.arange(points.count), np.broadcast_to(1, points.count)
-    count = min(_VALIDATION_POINTS, math.ceil(share * len(firsts)))
-    generator = Stream(0, (Purpose.VALIDATION,)).generator()
-    chosen = np.sort(generator.choice(len(firsts), count, replace=False))
-    return ValidationPoints(firsts[chosen], repeats[chosen])
 
 
 def count_shared(points: InputSet, inputs: InputSet) -> int:
@@ -42,19 +21,21 @@ def count_shared(points: InputSet, inputs: InputSet) -> int:
         return 0
     count = inputs.count if isinstance(inputs, Given) else min(inputs.count, _GENERATED_ROWS)
     fit = points.rows(0, points.count)
-    fit_keys = np.concatenate([_keys(rows) for rows in _blocks(points, points.count)])
+    fit_keys = np.concatenate([row_keys(rows) for rows in blocks_of(points, points.count)])
     near = _Neighbours(fit, inputs.rows(0, min(count, 256)))
-    keys, rounded, by_chance = [], [], 0.0
-    for rows in _blocks(inputs, count):
-        keys.append(_keys(rows))
-        rounded.append(near.holds(rows))
-        if rounded[-1].any():
-            by_chance += np.mean([near.holds(rows, shift).sum() for shift in (-6, -3, 3, 6)])
-    is_equal = np.isin(np.concatenate(keys), fit_keys)
-    is_near = np.concatenate(rounded) | is_equal
-    # Coarse points in few dimensions have a neighbour within rounding wherever they lie.
-    is_rounded = is_near.sum() - is_equal.sum() > by_chance + 5 * math.sqrt(by_chance + 0.1)
-    shared = int((is_near if is_rounded else is_equal).sum())
+    keys, equal, rounded, by_chance = [], 0, 0, 0.0
+    for rows in blocks_of(inputs, count):
+        keys.append(row_keys(rows))
+        is_equal, is_near = near.holds(rows)
+        is_equal |= np.isin(keys[-1], fit_keys)
+        equal, rounded = equal + is_equal.sum(), rounded + (is_near & ~is_equal).sum()
+        if (is_near & ~is_equal).any():
+            by_chance += np.mean(
+                [near.holds(rows[~is_equal], shift)[1].sum() for shift in (2.3, 3.7)]
+            )
+    # A grid, or many points in few dimensions, have a neighbour within rounding wherever one looks.
+    is_rounded = rounded > 2 * by_chance + 5 * math.sqrt(by_chance + 0.1)
+    shared = int(equal + rounded * is_rounded)
     repeated = max(_repeated_share(np.concatenate(keys)), _repeated_share(fit_keys))
     if shared > inputs.count / 2 and repeated < _RARELY:
         raise InputError(
@@ -75,22 +56,26 @@ class _Neighbours:
         # Enough for rounding twice, and less than the step between two values on one grid.
         rounding = 1.5 * np.maximum(_rounding(some), _rounding(sample))
         sizes = np.maximum(abs(some).max(axis=0), abs(sample).max(axis=0))
-        slack = spreads * (1e-6 if len(spreads) > 1 else 1e-9) + sizes * 1e-15 + 1e-300
+        self._middle = np.median(some, axis=0)
+        self._slack = slack = (
+            spreads * (1e-6 if len(spreads) > 1 else 1e-9) + sizes * 1e-15 + 1e-300
+        )
         self._tolerances = np.minimum(rounding[0] + rounding[1] * sizes, spreads / 16) + slack
         self._fit = fit
         mixing = Stream(0).generator().normal(size=(len(spreads), min(len(spreads), 8)))
         self._mixing = np.linalg.qr(mixing).Q / self._tolerances[:, None]
         self._tree = KDTree(fit @ self._mixing, balanced_tree=False)
 
-    def holds(self, rows: Array, shift: float = 0) -> Array:
-        """Whether each row, moved by so many tolerances, is a fitting point."""
-        rows = rows + shift * self._tolerances
+    def holds(self, rows: Array, shift: float = 0) -> tuple[Array, Array]:
+        """Whether each row is a fitting point: as good as exactly, and up to rounding.
+
+        It is first moved inwards by `shift` tolerances.
+        """
+        rows = rows + shift * np.where(rows < self._middle, 1, -1) * self._tolerances
         reach = min(math.sqrt(rows.shape[1]) + 1e-6, 6)  # of the rounding errors, once mixed
         _, nearest = self._tree.query(rows @ self._mixing, distance_upper_bound=reach)
-        found = np.asarray(nearest) < len(self._fit)
-        gaps = abs(rows[found] - self._fit[np.asarray(nearest)[found]])
-        found[found] = (gaps <= self._tolerances).all(axis=1)
-        return found
+        gaps = abs(rows - self._fit.take(nearest, axis=0, mode="clip"))
+        return (gaps <= self._slack).all(axis=1), (gaps <= self._tolerances).all(axis=1)
 
 
 def _rounding(rows: Array) -> Array:
@@ -115,12 +100,12 @@ def _rounding(rows: Array) -> Array:
     return errors
 
 
-def _blocks(inputs: InputSet, count: int) -> Iterator[Array]:
+def blocks_of(inputs: InputSet, count: int) -> Iterator[Array]:
     step = power_of_two_below(2**21 // inputs.dim)
     return (inputs.rows(top, min(top + step, count)) for top in range(0, count, step))
 
 
-def _keys(rows: Array) -> Array:
+def row_keys(rows: Array) -> Array:
     """A 64-bit hash of each row."""
     bits = (rows + 0.0).view(np.uint64)  # the sum turns −0 into 0
     factors = Stream(0).generator().integers(2**64, size=rows.shape[1], dtype=np.uint64)

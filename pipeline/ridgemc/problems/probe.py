@@ -18,9 +18,9 @@ _DOUBLE_LOSS, _SINGLE_LOSS = 1e12, 100
 class Probe:
     def __init__(self, problem: Problem) -> None:
         self._problem, inputs, measure = problem, problem.inputs, problem.measure
-        self.x = np.vstack([problem.first_rows, inputs.rows(inputs.farthest, inputs.farthest + 1)])
+        x = np.vstack([problem.first_rows, inputs.rows(inputs.farthest, inputs.farthest + 1)])
         a, c, w = problem.first_neurons()
-        x = self.x if measure.projection is None else self.x @ measure.projection
+        x = x if measure.projection is None else x @ measure.projection
         self.arguments, self._weights = x @ a.T + c, measure.outputs.norms(w)
         self._sizes = {"inputs": abs(x).max(), "directions": abs(a).max()}
         # The size of what is added up into each argument. Either factor alone may overflow squared.
@@ -70,7 +70,7 @@ class Probe:
             reference = reference_of(problem.measure, problem.rows(0), problem.activation)
             values = max(values, abs(reference.values).max())
         return {
-            "measure: outer weights": self._weights.max(),
+            "measure: outer weights": max(self._weights.max(), problem.measure.total_variation),
             "inputs: products a · x + c": abs(self.arguments).max(),
             "measure: values of f": values,
         }

@@ -22,6 +22,7 @@ class Variable:
     meaning: str
     attributes: Mapping[str, str] = field(default_factory=dict)
     is_text: bool = False
+    is_fixed: bool = False  # a run that finds another value than the stored one is another study
 
     def blank(self, shape: tuple[int, ...]) -> Array:
         return np.full(shape, "", object) if self.is_text else np.full(shape, np.nan)
@@ -41,4 +42,5 @@ CASE_VARIABLES = {
     "deterministic": Variable((), "1 if all trials give the same networks, else 0"),
     LABEL: Variable((), "polar: drawn from |Γ|; base: weighted draws", is_text=True),
     "draw_fingerprint": Variable((), "changes if the case's first draws change"),
+    "code_fingerprint": Variable((), "changes if a user's density or activation does"),
 }

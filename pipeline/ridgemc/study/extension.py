@@ -52,8 +52,15 @@ def check_contents(header: Header, folder: Folder) -> None:
 
 
 def check_draws(results: Results, case: CheckedCase) -> None:
-    stored = results.of_case(case.index).get("draw_fingerprint", math.nan)
-    if fingerprint.differ(float(stored), case.values["draw_fingerprint"]):
+    stored, now = results.of_case(case.index), case.values
+    if fingerprint.differ(stored.get("code_fingerprint", math.nan), now["code_fingerprint"]):
+        raise _different("your density or your activation now gives other values")
+    # Format 1 knows no more of a user's code than its first draws and its V.
+    variation = stored.get("total_variation", math.nan)
+    is_other = abs(variation - now["total_variation"]) > 1e-7 * variation
+    if is_other or fingerprint.differ(
+        stored.get("draw_fingerprint", math.nan), now["draw_fingerprint"]
+    ):
         header = results.header
         raise _different(
             "the same seed now gives other draws or another reference, because the measure, the "

@@ -80,7 +80,9 @@ def case_model() -> type[Case]:
 @cache
 def _with_keys(tables: tuple[type[Spec], ...]) -> type[Case]:
     # A table that extends another stands for both.
-    bases: list[Any] = [each for each in tables if not any(each in other.__mro__[1:] for other in tables)]
+    bases: list[Any] = [
+        each for each in tables if not any(each in other.__mro__[1:] for other in tables)
+    ]
     return create_model("Case", __base__=(Case, *bases))
 
 
