@@ -27,7 +27,7 @@ def test_a_saved_network_loads_as_it_was(tmp_path, name, outputs):
 @pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, np.float16, np.float32])
 def test_tensors_are_read_as_two_linear_layers(tmp_path, dtype):
     up, down = np.arange(6).reshape(3, 2) / 4, np.arange(12).reshape(4, 3) / 8
-    tensors = {"up.weight": up, "up.bias": np.ones(3), "down.weight": down, "other": np.ones(1)}
+    tensors = {"up.weight": up, "up.bias": np.ones(3), "down.weight": down, "other": np.ones(5)}
     save_file(
         {key: value.astype(dtype) for key, value in tensors.items()}, tmp_path / "m.safetensors"
     )
@@ -73,6 +73,10 @@ MODEL = {"centres": np.eye(2), "coefficients": np.ones(2)}
 KERNELS = {"kernel": np.ones(2), "output_kernel": np.ones(2)}
 FOURIER = {"kind": "fourier", "length_scale": 1}
 BIAS = np.array([3.0, 4.0])
+OTHER_LAYERS = dict.fromkeys(
+    ["h.1.down.weight", "h.1.down.bias", "h.1.skip", "ln/scale", "ln/bias", "n_gamma", "n_beta"],
+    BIAS,
+)
 
 
 @pytest.fixture(params=["m.npz", "m.safetensors"])
@@ -129,6 +133,9 @@ def test_short_floats_are_refused(tmp_path, name, dtype):
         (BLOCK | {"down.bias": BIAS}, NAMES | {"bias": "down.bias"}, BIAS, False),
         (BLOCK | {"down.bias": BIAS}, NAMES | {"bias": False}, None, False),
         (BLOCK | {"norm.weight": BIAS, "norm.bias": BIAS}, NAMES, None, False),
+        (BLOCK | OTHER_LAYERS | {"step": np.ones(1)}, NAMES, None, False),
+        (FLAT | {"d": BIAS}, {"bias": False}, None, False),
+        (FLAT | {"losses": np.ones(9)}, {}, None, False),
     ],
 )
 def test_the_bias_is_found(saved, arrays, keys, bias, is_inferred):
@@ -143,11 +150,14 @@ def test_the_bias_is_found(saved, arrays, keys, bias, is_inferred):
     [
         *(
             (FLAT | {key: BIAS}, {})
-            for key in ("b", "b2", "c2", "Bias", "intercept_", "output_bias")
+            for key in ("b2", "by", "arr_3", "d", "v0", "intercept_", "output.bias")
         ),
         (FLAT | {"bias": BIAS, "offset": BIAS}, {}),
         (BLOCK | {"down.bias": BIAS, "bias": BIAS}, NAMES),
         (BLOCK | {"down_bias": BIAS}, NAMES),
+        (BLOCK | OTHER_LAYERS | {"down.d": BIAS}, NAMES),
+        (FLAT | {"biases.1": BIAS, "biases.2": BIAS}, {}),
+        (FLAT | {"d": np.ones(1)}, {}),
         (MODEL | {"intercept": np.ones(1)}, FOURIER),
         (KERNELS | {"output_bias": np.ones(2)}, {"kind": "convolution"}),
         (KERNELS | {"bias": np.ones(1)}, {"kind": "convolution"}),
@@ -162,6 +172,11 @@ def test_a_likely_bias_is_not_passed_over(saved, arrays, keys):
 def test_a_kernel_model_may_name_its_bias(saved):
     spec, folder = saved(MODEL | {"intercept": np.full(1, 7.0)}, **FOURIER, bias="intercept")
     assert spec.build(folder).bias == 7
+
+
+def test_a_kernel_model_of_one_centre_has_no_bias(saved):
+    spec, folder = saved({"centres": np.ones((1, 1)), "coefficients": np.ones(1)}, **FOURIER)
+    assert spec.build(folder).bias is None
 
 
 def test_loading_a_network_drops_no_bias(tmp_path):

@@ -25,9 +25,8 @@ _SCALE_WORD = re.compile(
 )
 _ANY_SCALE = re.compile(r"(?<!length_)(?<!length)scale|zero_?point|quant")
 _LONE_SCALE = re.compile(r"(q|quant_?|weights?_)?(scales?(_factor)?|zero_?points?)|add_offset")
-_BIAS_WORD = re.compile(
-    r"bias|intercept|offset|^y_.*mean|(?<![a-z])(b|c|bo|bout|beta_?0|rho|const|constant|shift)(?![a-z])"
-)
+_LAYER_WEIGHT = re.compile(r"((weight|kernel|gamma)(_orig|_v)?|[./](scale|embedding|g|w))(:0)?$")
+_NEVER_A_BIAS = ("activation", "centres", "length_scale")  # our own formats explain these
 
 
 def _name_or_false(value: Any) -> Any:
@@ -99,7 +98,7 @@ def bias_key(shapes: Shapes, weight: str, outputs: int, named: BiasKey) -> str |
         sibling = "bias"
     found = {sibling, "bias"} & shapes.keys()
     if sibling == "bias":
-        found |= set(stray_biases(shapes, outputs))
+        found |= set(stray_biases(shapes, outputs, weight))
     if found - {sibling}:
         raise InputError(
             f"{' or '.join(map(repr, sorted(found)))} may be the bias of {weight!r}; in [measure], "
@@ -109,17 +108,24 @@ def bias_key(shapes: Shapes, weight: str, outputs: int, named: BiasKey) -> str |
     return sibling if found else None
 
 
-def stray_biases(shapes: Shapes, outputs: int) -> list[str]:
-    """The arrays that are named and sized like a bias, and belong to no other layer."""
-    owned = {_WEIGHT_ENDING.sub("bias", key) for key in shapes if _WEIGHT_ENDING.search(key)}
+def stray_biases(shapes: Shapes, outputs: int, weight: str = "") -> list[str]:
+    """The arrays that are sized like a bias of `weight`, and belong to no other layer."""
+    layers = {layer for key in shapes if _LAYER_WEIGHT.search(key) for layer in _layers(key)}
+    other_layers = layers - _layers(weight)
+    # One number may serve all outputs, but in a whole model it is a step count or the like.
+    sizes = (outputs,) if other_layers else (outputs, 1)
     return [
         key
         for key, shape in shapes.items()
-        if _BIAS_WORD.search(key.lower())
-        and math.prod(shape) in (1, outputs)
-        and not _WEIGHT_ENDING.search(key)
-        and (key == "bias" or key not in owned)
+        if math.prod(shape) in sizes
+        and key not in (weight, *_NEVER_A_BIAS)
+        and not _layers(key) & other_layers
     ]
+
+
+def _layers(key: str) -> set[str]:
+    """Those that hold this array: h, h.0 and h.0.norm for h.0.norm.bias."""
+    return {key[: mark.start()] for mark in re.finditer("[._/]", key)}
 
 
 def _modifies(other: str, key: str) -> bool:
