@@ -1,3 +1,4 @@
+import dask.array as da
 import ml_dtypes
 import numpy as np
 import pandas as pd
@@ -156,3 +157,11 @@ def test_short_integers_may_be_inputs_but_not_weights():
     assert network(np.array([200], np.uint8)) == 600
     with pytest.raises(ridgemc.InputError, match="a looks quantised"):
         ridgemc.Atoms(np.eye(3, dtype=np.int8), ONES, ONES)
+
+
+@pytest.mark.parametrize("wrap", [da.asanyarray, list, xr.DataArray])
+def test_a_dask_array_keeps_its_mask(wrap):
+    lazy = da.from_array(X, chunks=2)
+    np.testing.assert_array_equal(plain_array(wrap(da.ma.masked_greater(lazy, 1e6)), "x"), X)
+    with pytest.raises(ridgemc.InputError, match=r"missing at index \[1, 2\]"):
+        plain_array(wrap(da.ma.masked_greater(lazy, 100)), "x")

@@ -17,7 +17,7 @@ _RARE_VALUE = 113  # any number would do, but each block that holds it is read t
 
 
 def decoded(data: Any) -> NDArray[Any]:
-    """An array, perhaps a masked one, from lists or from NumPy, pandas, xarray, Zarr or HDF5."""
+    """An array, perhaps a masked one, from lists, NumPy, pandas, xarray, Dask, Zarr or HDF5."""
     if isinstance(data, np.ndarray):
         return data
     if isinstance(data, list | tuple):
@@ -25,7 +25,8 @@ def decoded(data: Any) -> NDArray[Any]:
     library = type(data).__module__.partition(".")[0]
     if library == "zarr":
         return DecodedZarr(data)[...]
-    values = np.asanyarray(data)
+    held = data.data if library == "xarray" and hasattr(data, "dtype") else data
+    values = np.asanyarray(held.compute() if _is_lazy(held) else held)
     if library == "pandas" and values.dtype == object:  # as columns that allow pd.NA are
         types = data.dtypes if data.ndim == 2 else [data.dtype]
         if all(each.kind in "biuf" for each in types):
@@ -66,10 +67,17 @@ class DecodedZarr:
         return values
 
 
+def _is_lazy(data: Any) -> bool:
+    """A Dask array keeps its mask when it is computed, but not when NumPy converts it."""
+    return hasattr(data, "__dask_graph__")
+
+
 def _holds_marks(data: Any) -> bool:
     if isinstance(data, list | tuple):
         return any(map(_holds_marks, data))
-    return isinstance(data, np.ma.MaskedArray) or bool(getattr(data, "attrs", None))
+    return (
+        isinstance(data, np.ma.MaskedArray) or _is_lazy(data) or bool(getattr(data, "attrs", None))
+    )
 
 
 def _unpacked(
