@@ -62,6 +62,8 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("id,a,b\n7,1.5,2\n3,3,4\n", "column 1 looks like an index"),
         ("0,1.5,2\n1,3,4\n2,5,6\n", "column 1 looks like an index"),
         ('"a" "b"\n"7" 1.5 2\n"3" 3 4\n', "column 1 looks like an index"),
+        ("0,1.5,2.0\n2,3.0,4.0\n3,5.0,6.0\n", "column 1 looks like an index.*header = false"),
+        ("9;1,5;2,0\n2;3,0;4,0\n", "column 1 looks like an index"),
         ('"7" 1.5 2\n"3" 3 4\n', "column 1 looks like an index"),
         ("a,b\n7,1.5,2\n3,3,4\n", "column 1 looks like an index"),
         ("a,b,c\n7,5,2,1\n3,3,4,1\n", "one value more than the header"),
@@ -162,6 +164,9 @@ def test_numpy_names_its_columns_in_a_comment(tmp_path, header, names, delimiter
         ("u,v,kind\n5,7,a. b\n6,8,\n", {"columns": ["V", "u"]}, [[7, 5], [8, 6]]),
         ("a,5,7\nb,6,8\n", {"columns": [3, 2]}, [[7, 5], [8, 6]]),
         ("t,400,500\n1,5,7\n", {"columns": ["500", "400"]}, [[7, 5]]),
+        ("9,0.5\n2,1.5\n", {"header": False}, [[9, 0.5], [2, 1.5]]),
+        ("9,0.5\n2,1.5\n", {"columns": [1, 2]}, [[9, 0.5], [2, 1.5]]),
+        ("9,-5\n2,1\n", {}, [[9, -5], [2, 1]]),
         ("id,u\n1,5\n", {"columns": ["id", "u"]}, [[1, 5]]),
     ],
 )

@@ -72,6 +72,8 @@ def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns
     found = _header([row for row in above if len(row) == width], notes, separator, width)
     index = sorted({*_index_columns(found, width), *([0] if has_row_names else [])})
     if columns is None:
+        if width == dim and header is not False and found == Header() and not index:
+            _refuse_bare_index(data)
         chosen = _input_columns(index, data, first.number, width, dim)
     else:
         chosen = _listed_columns(columns, found, index, width, dim)
@@ -225,6 +227,11 @@ def _is_whole(row: _Row) -> bool:
     return bool(row) and all(map(str.isdecimal, row))
 
 
+def _has_floats(data: list[_Row]) -> bool:
+    cells = (cell for row in data for cell in row)
+    return any(is_number(cell) and not cell.lstrip("+-").isdecimal() for cell in cells)
+
+
 def _is_axis(row: _Row) -> bool:
     """Whether the numbers rise in a way that chance would not explain."""
     if len(row) < 3 or not all(map(is_number, row)):
@@ -240,6 +247,17 @@ def _index_columns(names: Header, width: int) -> list[int]:
     unnamed = next((i for i in range(width) if not rows or any(row[i] for row in rows)), 0)
     called = (i for i in range(width) if any(is_index_name(row[i]) for row in names.rows))
     return sorted({*range(unnamed), *called})
+
+
+def _refuse_bare_index(data: list[_Row]) -> None:
+    """The index of a filtered or shuffled frame shows only in how its numbers are written."""
+    labels = _labels(data)
+    are_distinct = len(set(labels)) == len(labels) > 1
+    if are_distinct and _is_whole(labels) and _has_floats(data) and not _counts(labels):
+        raise InputError(
+            "column 1 looks like an index column, which leaves too few for the measure; "
+            "if it is an input, set header = false, or list all the columns in `columns`"
+        )
 
 
 def _input_columns(
