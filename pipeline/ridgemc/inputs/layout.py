@@ -55,7 +55,7 @@ def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns
         header = _line_with(names, lines, rows)
     elif header is True and _header([], comments, separator, width) != Header():
         header = None  # the header may be that comment, and then the next line is data
-    top = _rows_above_data(lines, rows, width, header)
+    top = _rows_above_data(lines, rows, width, header, spare=0 if columns else width - dim)
     if top == len(rows):
         raise InputError("there are no inputs below the header")
     above, data, first = rows[:top], rows[top:], lines[top]
@@ -108,7 +108,9 @@ def _line_with(names: list[str], lines: list[Line], rows: list[_Row]) -> int | N
     return None
 
 
-def _rows_above_data(lines: list[Line], rows: list[_Row], width: int, header: int | None) -> int:
+def _rows_above_data(
+    lines: list[Line], rows: list[_Row], width: int, header: int | None, spare: int
+) -> int:
     if header is not None and header is not True:
         return sum(line.number <= header for line in lines)
     are_data = list(map(is_data, rows))
@@ -116,7 +118,7 @@ def _rows_above_data(lines: list[Line], rows: list[_Row], width: int, header: in
     is_below_names = wide and len(rows[wide - 1]) == width - 1
     if header and are_data[wide] and is_below_names and _has_row_names(rows[wide:], SPACES):
         wide -= 1  # R's shorter header
-    if header or not are_data[wide] or _is_pandas_header(rows[wide]):
+    if header or not are_data[wide] or _is_pandas_header(rows[wide:], spare):
         are_data[: wide + 1] = [False] * (wide + 1)  # a title may hold numbers too
     top = are_data.index(True) if any(are_data) else len(rows)
     if top > wide + 1 and _may_be_missing(rows[top - 1], rows[top - 2], lines[top - 2 : top]):
@@ -137,9 +139,12 @@ def _may_be_missing(row: _Row, before: _Row, lines: list[Line]) -> bool:
     return (is_complete and is_next) or len(set(row)) < len(row)
 
 
-def _is_pandas_header(row: _Row) -> bool:
-    """That of a table with an index, and columns that were never named."""
-    return len(row) > 1 and row == ["", *map(str, range(len(row) - 1))]
+def _is_pandas_header(rows: list[_Row], spare: int) -> bool:
+    """Whether the first row is empty just above an index, which fills the `spare` columns."""
+    row, *below = rows
+    if len(row) > 1 and row == ["", *map(str, range(len(row) - 1))]:
+        return True
+    return spare > 0 and not any(row[:spare]) and all(row[spare:]) and any(_labels(below))
 
 
 def _labels(data: list[_Row]) -> _Row:
