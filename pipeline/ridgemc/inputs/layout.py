@@ -79,6 +79,8 @@ def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns
         chosen = _listed_columns(columns, found, index, width, dim)
     if header is None and not any(len(set(row)) == width for row in found.rows):
         _refuse_numeric_header(data, lines[top:], chosen, is_second_row=bool(found.rows))
+    if above and (header is None or header is True):
+        _refuse_unfinished_header(found, index, data, first.number)
 
     # Empty cells between a title and the numbers are spacing; below a header they are a lost row.
     if above and len(above[-1]) != width and not skipped:
@@ -210,14 +212,32 @@ def _refuse_numeric_header(
         )
         or (len(first) > 1 and _counts(first) and not all(map(_is_whole, others)))
         or (lines[0].text.endswith('"') and not any('"' in text for _, text in lines[1:]))
+        or (0 in left_out and _lacks_first_label(data))
         or any(_heads_numbers([row[column] for row in data]) for column in left_out)
     ):
         likeness = "a header of numbers"
     else:
         return
-    line = lines[0].number
+    raise _may_be_header(lines[0].number, likeness)
+
+
+def _refuse_unfinished_header(names: Header, index: list[int], data: list[_Row], line: int) -> None:
+    """The next level of pandas's columns tells equal names apart, and has no label in the index."""
+    headings = [each for i, each in enumerate(zip(*names.rows, strict=True)) if i not in index]
+    if len(set(headings)) < len(headings):
+        raise _may_be_header(line, "a header's next row, as the names above it repeat")
+    if 0 in index and _lacks_first_label(data):
+        raise _may_be_header(line, "a header's next row, as it has no label")
+
+
+def _lacks_first_label(data: list[_Row]) -> bool:
+    first, *others = _labels(data)
+    return not first and any(others)
+
+
+def _may_be_header(line: int, likeness: str) -> InputError:
     as_header, as_input = ("true", "false") if line == 1 else (line, line - 1)
-    raise InputError(
+    return InputError(
         f"line {line} looks like {likeness}; set header = {as_header}, "
         f"or header = {as_input} if it is an input"
     )
