@@ -34,6 +34,7 @@ class Layout:
     width: int
     columns: list[int]  # those that are read, in the measure's order
     header: Header
+    header_lines: tuple[str, ...]  # which must not come again
 
 
 def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns) -> Layout:
@@ -88,7 +89,10 @@ def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns
     else:
         first_line = max(skipped, lines[top - 1].number if top else 0) + 1
     found = found.taken(chosen, is_chosen=bool(columns))
-    return Layout(separator, first_line, width, chosen, found)
+    # Among whole numbers an input may well equal 0,1,2, so there a count of lines settles it.
+    may_recur = skipped and all(map(_is_whole, above[-1:])) and not _has_floats(data)
+    header_lines = () if may_recur else tuple(line.text for line in lines[:top])
+    return Layout(separator, first_line, width, chosen, found, header_lines)
 
 
 def _split(filled: list[Line]) -> tuple[str, list[Line], list[_Row]]:

@@ -63,6 +63,11 @@ def _data_lines(lines: Iterable[Line], layout: Layout) -> Iterator[Line]:
         number, text = line
         if number < layout.first_line:
             continue
+        if text in layout.header_lines:
+            raise InputError(
+                f"line {number} repeats the header; remove it, or if it is an input in a table of "
+                f"whole numbers, set header = {layout.first_line - 1}"
+            )
         if text[0] in "0123456789-" and not empty:  # nearly every line, so this is kept quick
             yield line
         elif is_comment(text, layout.separator, layout.width):
