@@ -94,3 +94,10 @@ def test_columns_without_names_count_by_position(tmp_path, match):
 def test_an_index_among_a_frames_columns_is_refused(match):
     with pytest.raises(ridgemc.InputError, match="'index' looks like an index"):
         match(FRAME, FRAME[["u", "v"]].reset_index())
+
+
+@pytest.mark.parametrize("name", ["% fat", "# of rooms", "#3"])
+def test_a_first_name_may_begin_like_a_comment(tmp_path, match, name):
+    frame = FRAME.rename(columns={"w": name})
+    frame[[name, "u", "v"]].to_csv(tmp_path / "fit.csv", index=False)
+    np.testing.assert_array_equal(match(frame, {"path": "fit.csv"})[0], FRAME)

@@ -195,6 +195,8 @@ def _header(rows: list[_Row], notes: list[Line], separator: str, width: int) -> 
             rows = [*rows, names]
         elif len(names) == width:
             hints.append(tuple(names))
+        if len(names) == width and names[0] and text != note.text:  # as in "% fat" or "# rooms"
+            hints.append((note.text.removesuffix(text) + names[0], *names[1:]))
     return Header.of(rows, hints)
 
 

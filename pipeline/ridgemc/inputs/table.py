@@ -71,7 +71,7 @@ def _data_lines(lines: Iterable[Line], layout: Layout) -> Iterator[Line]:
         if text[0] in "0123456789-" and not empty:  # nearly every line, so this is kept quick
             yield line
         elif is_comment(text, layout.separator, layout.width):
-            continue
+            _refuse_named_row(line, layout)
         elif is_empty(text) and text != '""':
             if not empty and (text.strip() or text == layout.separator * (layout.width - 1)):
                 empty = line
@@ -82,6 +82,22 @@ def _data_lines(lines: Iterable[Line], layout: Layout) -> Iterator[Line]:
             )
         else:
             yield line
+
+
+def _refuse_named_row(comment: Line, layout: Layout) -> None:
+    """A row that is called "% fat" cannot be told from a row "fat" that was commented out."""
+    cells = comment.text.split(None if layout.separator == SPACES else layout.separator)
+    if 0 in layout.columns or len(cells) < layout.width:
+        return
+    if layout.separator == SPACES:
+        cells = [" ".join(cells[: 1 - layout.width]), *cells[1 - layout.width :]]
+    name = cells[0].strip("#% ")
+    inputs = [cells[column] for column in layout.columns if cells[column]]
+    if name and not is_value(name) and inputs and all(map(is_value, inputs)):
+        raise InputError(
+            f"line {comment.number} may be a comment, or a row that is called {cells[0]!r}; "
+            "remove it, or put the name in double quotes"
+        )
 
 
 class _DecimalMarks:
