@@ -229,3 +229,10 @@ def test_a_wide_table(tmp_path, separator):
     x = np.random.default_rng(0).normal(size=(3, 600))
     pd.DataFrame(x).add_prefix("x").to_csv(tmp_path / "x.csv", sep=separator)
     np.testing.assert_array_equal(read(tmp_path / "x.csv", 600), x)
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+def test_a_clean_table_is_not_read_cell_by_cell(tmp_path, monkeypatch, separator):
+    monkeypatch.delattr(table, "_read_by_cell")
+    pd.DataFrame(X, ["a", "b, c", "d.png"], list("uvw")).to_csv(tmp_path / "x.csv", sep=separator)
+    np.testing.assert_array_equal(read(tmp_path / "x.csv"), X)

@@ -1,8 +1,9 @@
 """Read a table of numbers as people save it, and never guess where two readings differ."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -33,17 +34,48 @@ def read_table(
     path: Path, dim: int, header: int | None = None, columns: Columns = None
 ) -> tuple[Array, Header]:
     """Rows of `dim` numbers, and the names of their columns."""
+    with closing(_lines(path)) as lines:
+        layout = find_layout(_head(lines, skipped=header or 0), dim, header, columns)
+    table = _read_plain(path, layout)
+    return _read_by_cell(path, layout) if table is None else table, layout.header
+
+
+def _lines(path: Path) -> Generator[Line]:
     with path.open(encoding="utf-8-sig") as file:
-        lines = numbered(file)
-        head = _head(lines, skipped=header or 0)
-        layout = find_layout(head, dim, header, columns)
-        data = _data_lines(chain(head, lines), layout)
-        size = max(_BATCH_CELLS // layout.width, _FEWEST_BATCH_LINES)
-        marks = _DecimalMarks()
+        yield from numbered(file)
+
+
+def _read_plain(path: Path, layout: Layout) -> Array | None:
+    """The quick way, for even rows of finite numbers with points. It rounds as `float` does."""
+    padding = f"{layout.separator} "
+    unread = set(range(layout.width)) - set(layout.columns)
+    with closing(_lines(path)) as lines:
+        try:
+            rows = np.loadtxt(
+                (line.text.rstrip(padding) for line in _data_lines(lines, layout)),
+                delimiter=None if layout.separator == SPACES else layout.separator,
+                comments=None,
+                quotechar='"',
+                converters=dict.fromkeys(unread, len),  # `usecols` would let uneven rows pass
+                ndmin=2,
+            )
+        except ValueError:
+            return None
+    if rows.shape[1] != layout.width or not np.isfinite(rows).all():
+        return None
+    return rows.take(layout.columns, axis=1)
+
+
+def _read_by_cell(path: Path, layout: Layout) -> Array:
+    """The slow way, which reads decimal commas and explains what is wrong."""
+    size = max(_BATCH_CELLS // layout.width, _FEWEST_BATCH_LINES)
+    marks = _DecimalMarks()
+    with closing(_lines(path)) as lines:
+        data = _data_lines(lines, layout)
         batches = iter(lambda: list(islice(data, size)), [])
         table = np.concatenate([_numbers(batch, layout, marks) for batch in batches])
     marks.check()
-    return table, layout.header
+    return table
 
 
 def _head(lines: Iterator[Line], skipped: int) -> list[Line]:
