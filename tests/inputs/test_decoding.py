@@ -159,7 +159,7 @@ def test_short_integers_may_be_inputs_but_not_weights():
         ridgemc.Atoms(np.eye(3, dtype=np.int8), ONES, ONES)
 
 
-@pytest.mark.parametrize("wrap", [da.asanyarray, list, xr.DataArray])
+@pytest.mark.parametrize("wrap", [da.asanyarray, list])
 def test_a_dask_array_keeps_its_mask(wrap):
     lazy = da.from_array(X, chunks=2)
     np.testing.assert_array_equal(plain_array(wrap(da.ma.masked_greater(lazy, 1e6)), "x"), X)

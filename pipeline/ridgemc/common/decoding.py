@@ -25,8 +25,7 @@ def decoded(data: Any) -> NDArray[Any]:
     library = type(data).__module__.partition(".")[0]
     if library == "zarr":
         return DecodedZarr(data)[...]
-    held = data.data if library == "xarray" and hasattr(data, "dtype") else data
-    values = np.asanyarray(held.compute() if _is_lazy(held) else held)
+    values = np.asanyarray(data.compute() if _is_dask(data) else data)
     if library == "pandas" and values.dtype == object:  # as columns that allow pd.NA are
         types = data.dtypes if data.ndim == 2 else [data.dtype]
         if all(each.kind in "biuf" for each in types):
@@ -67,16 +66,16 @@ class DecodedZarr:
         return values
 
 
-def _is_lazy(data: Any) -> bool:
+def _is_dask(data: Any) -> bool:
     """A Dask array keeps its mask when it is computed, but not when NumPy converts it."""
-    return hasattr(data, "__dask_graph__")
+    return type(data).__module__.startswith("dask.")
 
 
 def _holds_marks(data: Any) -> bool:
     if isinstance(data, list | tuple):
         return any(map(_holds_marks, data))
     return (
-        isinstance(data, np.ma.MaskedArray) or _is_lazy(data) or bool(getattr(data, "attrs", None))
+        isinstance(data, np.ma.MaskedArray) or _is_dask(data) or bool(getattr(data, "attrs", None))
     )
 
 
