@@ -21,10 +21,13 @@ def read(
 ) -> tuple[Layer, str | None]:
     """A file's layer and the activation that it names. `names` maps fields to its own keys."""
     with checkpoints.opened(path) as file:
+        # These come first, so that a scale beside them is not taken for a bias.
         fields = {
-            field: file.values(key) if field in _QUADRATURE else file.weights(key)
-            for field, key in layer_keys(file, names or {}, bias).items()
+            field: file.weights(key) for field, key in _weight_keys(file, names or {}).items()
         }
+        for field, key in layer_keys(file, names or {}, bias).items():
+            if field not in fields:
+                fields[field] = file.values(key) if field in _QUADRATURE else file.weights(key)
         if file.is_safetensors:
             fields["v"] = fields["v"].T
         return Layer.checked(**fields), file.activation
@@ -34,14 +37,19 @@ def layer_keys(
     file: checkpoints.Checkpoint, names: Mapping[str, str], bias: checkpoints.BiasKey
 ) -> dict[str, str]:
     """The file's key for each field of the layer that it has."""
-    keys = {field: names.get(field, field) for field in ("a", "c", "v")}
-    require_arrays(keys.values(), file.shapes)
+    keys = _weight_keys(file, names)
     shape = file.shapes[keys["v"]]
     outputs = math.prod(shape[:-1] if file.is_safetensors else shape[1:])
     keys |= {field: field for field in _QUADRATURE if field in file.shapes}
     others = {key: shape for key, shape in file.shapes.items() if key not in keys.values()}
     found = checkpoints.bias_key(others, keys["v"], outputs, names.get("bias", bias))
     return keys | {"bias": found} if found else keys
+
+
+def _weight_keys(file: checkpoints.Checkpoint, names: Mapping[str, str]) -> dict[str, str]:
+    keys = {field: names.get(field, field) for field in ("a", "c", "v")}
+    require_arrays(keys.values(), file.shapes)
+    return keys
 
 
 def write(
