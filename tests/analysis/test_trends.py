@@ -57,6 +57,13 @@ def test_the_noise_of_plain_sampling_is_no_rise(trials):
     assert sup_rates(store).rising.any("width").mean() < 0.02
 
 
+@pytest.mark.parametrize("trials", [2, 3, 5])
+@pytest.mark.parametrize("inputs", [1, 4])
+def test_the_noise_of_a_flat_fitted_curve_is_seldom_a_rise(trials, inputs):
+    flat = nested_errors((1000, trials), inputs=inputs) * np.sqrt(WIDTHS)
+    assert sup_rates(studies(flat)).rising.any("width").mean() < 0.07
+
+
 def test_a_noisy_floor_and_rounding_noise_are_no_rise():
     fit = sup_rates(studies(nested_errors((400, 20)) * np.sqrt(1 + WIDTHS / 64)))
     assert fit.rising.any("width").mean() < 0.02

@@ -12,6 +12,7 @@ from ridgemc.common.arrays import Array
 _RISE = 1.1  # times the least error so far
 STEEP_RISE = 1.5  # sup errors often take smaller steps up on their way down
 _LARGE_FOR_ONE, _LARGE = 3, 2  # rises that convince without a test, in one trial and in several
+_SCATTERS = 3.5  # standard errors: many, since a rise is the largest step between any two widths
 
 
 class Trend(NamedTuple):
@@ -73,8 +74,22 @@ def _trials_rise(curves: Curves, rows: Array, lowest: Array) -> Array:
     steps = logs - np.take_along_axis(logs, lowest[:, None], 2)
     trials = (~np.isnan(steps)).sum(1)
     replicates = mean_replicates(steps)
-    # Student's t asks too much of very few trials, so a large rise will do. Not so for plain
-    # sampling, whose expected error cannot rise, nor from zero, where any step would be large.
-    large = np.maximum(np.log(_LARGE), np.log(_LARGE_FOR_ONE) / np.sqrt(trials.clip(min=1)))
+    # Student's t asks too much of very few trials, so a large rise will do if it stands out from
+    # the curve's noise. Not so for plain sampling, whose expected error cannot rise, nor from zero,
+    # where any step would be large.
+    least = np.maximum(np.log(_LARGE_FOR_ONE), _SCATTERS * _scatter(logs))
+    large = np.maximum(np.log(_LARGE), least / np.sqrt(trials.clip(min=1)))
     large[(curves.setting("method")[rows] == "sample") | (errors == 0).any((1, 2))] = np.inf
     return np.asarray(replicates[:, 0] > np.fmin(margin(replicates, trials, 0.999), large))
+
+
+def _scatter(logs: Array) -> Array:
+    """The standard deviation (curve, width) of one trial's step from one width to another.
+
+    It is pooled over the other widths, so that two trials tell how noisy a curve is, and a wild
+    peak does not hide itself. It is zero for one trial.
+    """
+    squares = np.nansum(np.square(logs - mean_replicates(logs)[:, :1]), 1)
+    freedom = ((~np.isnan(logs)).sum(1) - 1).clip(min=0)
+    squares, freedom = (each.sum(1, keepdims=True) - each for each in (squares, freedom))
+    return np.asarray(np.sqrt(2 * squares / freedom.clip(min=1)))
