@@ -33,8 +33,8 @@ def test_sweeps_become_colours_and_panels():
 
 
 def test_the_legend_explains_all_that_is_drawn():
-    store = results(nested_errors((20,)), reference_sup_error=0.01, sign_bound=1.0)
-    marks = {"10–90% of trials", "at the floor", "slope −½"}
+    store = results(nested_errors((20,)).clip(0.04), reference_sup_error=0.02, sign_bound=1.0)
+    marks = {"10–90% of trials", "at the floor", "near the reference's error", "slope −½"}
     bounds = {"Lipschitz bound", "random-sign bound", "(sampled inputs only)"}
     assert marks | bounds <= set(texts(ridgemc.plot(store)))
     assert not bounds & set(texts(ridgemc.plot(store, bounds=False)))

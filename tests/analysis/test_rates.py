@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import ridgemc
-from analysis.synthetic import WIDTHS, nested_errors, results, studies, swept
+from analysis.shown import printed, words
+from analysis.synthetic import WIDTHS, exact, nested_errors, results, studies, swept
 
 
 def sup_rates(store):
@@ -90,7 +91,7 @@ def test_bounds_go_only_with_the_metrics_they_limit():
     [
         (results(nested_errors((1,))), "too few trials"),
         (results(nested_errors((9,), WIDTHS[:2]), WIDTHS[:2]), "too few widths:"),
-        (results(nested_errors((9,)), reference_sup_error=0.09), "too few widths above the floor"),
+        (results(nested_errors((9,)), reference_sup_error=0.09), "above the reference's error"),
         (results(np.zeros((9, 11)), total_variation=0), "the error is zero"),
         (results(np.full((9, 11), np.nan), total_variation=np.nan), "not computed"),
     ],
@@ -132,17 +133,40 @@ def test_healthy_noisy_curves_have_no_floor(trials, shape):
     assert trials < 20 or fit.rising.any("width").mean() <= 0.03
 
 
-def test_the_references_error_is_a_floor_for_its_own_metric():
-    fit = ridgemc.rates(results(np.tile(WIDTHS**-0.5, (3, 1)), reference_sup_error=0.01))
-    assert (fit.at_floor.sel(metric="sup_error") == (WIDTHS >= 512)).all()
-    assert not fit.at_floor.sel(metric="l2_error").any()
+def test_errors_near_the_references_are_left_out_for_its_own_metric():
+    store = results(np.tile(WIDTHS**-0.5, (3, 1)), reference_sup_error=0.01)
+    fit = sup_rates(store)
+    assert (fit.near_reference == (WIDTHS >= 512)).all()
+    assert (fit.fitted == (WIDTHS < 512)).all()
+    assert not fit.at_floor.any()
+    assert ridgemc.rates(store).fitted.sel(metric="l2_error").all()
 
 
-def test_the_rounding_floor_grows_with_refitted_weights():
-    errors = np.tile(WIDTHS**-1.0, (3, 1))
-    assert not sup_rates(results(errors, rounding_error=1e-7)).at_floor.any()
-    refitted = results(errors, rounding_error=1e-7, weight_norm=np.where(WIDTHS > 1000, 1e3, 1))
-    assert (sup_rates(refitted).at_floor == (WIDTHS > 1000)).all()
+@pytest.mark.parametrize("floor", [0, 1 / 2048])
+def test_an_error_near_rounding_is_at_the_floor_only_once_it_stops_falling(floor):
+    weights = np.where(WIDTHS > 100, 1e4, 1)
+    store = exact(np.maximum(1 / WIDTHS, floor), rounding_error=1e-7, weight_norm=weights)
+    fit, level = sup_rates(store), floor >= 1 / WIDTHS
+    assert (fit.at_floor == level).all()
+    assert (fit.near_rounding == (WIDTHS > 100) & ~level).all()
+    assert fit.slope == pytest.approx(-1)
+    for text in (printed(store), words(ridgemc.plot(store))):
+        assert "near rounding" in text
+        assert ("floor" in text) == bool(floor)
+
+
+def test_a_last_drop_to_rounding_is_no_part_of_the_rate():
+    fit = sup_rates(exact(np.where(WIDTHS < 4096, 1 / WIDTHS, 1e-12), weight_norm=1e4))
+    assert fit.slope == pytest.approx(-1)
+
+
+def test_a_steep_curve_that_is_near_rounding_throughout_has_a_rate():
+    assert sup_rates(exact(WIDTHS**-2.0, weight_norm=1e14)).slope == pytest.approx(-2)
+
+
+def test_the_fall_before_a_plateau_is_not_called_a_floor():
+    fit = sup_rates(exact(np.hypot(WIDTHS**-0.5, 1 / 16)))
+    assert not fit.at_floor.sel(width=slice(32)).any()
 
 
 def test_zero_errors_are_at_the_floor():

@@ -31,7 +31,8 @@ def test_the_summary_is_a_table_of_errors_and_slopes(capsys):
         "Mean errors and rates",
         "metric     trials       N=4     N=256   slope      95% interval",
         "sup_error       2  7.50e-01  1.17e-02  -1.000  -1.000 to -1.000",
-        "l2_error        2  2.50e-01  3.91e-03  -1.000  -1.000 to -1.000  floor at N=256",
+        "l2_error        2  2.50e-01  3.91e-03  -1.000  -1.000 to -1.000  "
+        "near the reference's error at N=256",
         "sup_error is the maximum over 50 sampled inputs, a lower bound on the supremum.",
         "l2_error is the root mean square over 50 sampled inputs.",
     ]

@@ -4,8 +4,10 @@ from numpy.testing import assert_allclose
 from scipy.stats.mstats import hdquantiles
 
 import ridgemc
-from analysis.synthetic import WIDTHS, nested_errors, results, studies
+from analysis.shown import printed, records, words
+from analysis.synthetic import WIDTHS, exact, nested_errors, results, studies
 from ridgemc.analysis.jackknife import quantile_replicates
+from ridgemc.analysis.report import Target
 
 POWER_LAW = results(np.tile(WIDTHS**-0.5, (3, 1)), deterministic=0.0)
 
@@ -50,7 +52,43 @@ def test_quantile_replicates_are_harrell_davis_without_each_trial():
 )
 def test_a_bent_curve_with_little_spread_is_certain_only_at_its_widths(curve):
     low, width, high = answer(results(curve * np.array([[0.999], [1], [1.001]])), 0.1)
-    assert low == 512 < width < high == 1024
+    assert low == 512 < width <= high == 1024
+
+
+@pytest.mark.parametrize("bottom", [0, 1e-16, 1e-8, 1e-3])
+@pytest.mark.parametrize("last", [64, 4096])
+def test_no_width_is_interpolated_across_a_sudden_drop(bottom, last):
+    errors = nested_errors((20,)) * np.where(WIDTHS < 64, 1, bottom)
+    store = results(errors).sel(width=slice(last))
+    low, width, high = answer(store, 0.05)
+    assert low <= 33 < width == high == 64
+    assert "between N=33 and 64" in printed(store, Target(0.05))
+
+
+def test_a_deterministic_width_is_one_that_was_measured():
+    store = exact(WIDTHS**-0.5)
+    assert "128  measured; first met between N=65 and 128" in printed(store, Target(0.1))
+    assert records(store, Target(0.1))[0]["target_missed_at"] == 64
+    assert "4  measured; a narrower width may do" in printed(store, Target(0.9))
+
+
+@pytest.mark.parametrize("store", [POWER_LAW, exact(WIDTHS**-0.5)], ids=["random", "deterministic"])
+@pytest.mark.parametrize("widths", [[128], [64, 128]])
+def test_a_measured_width_answers_however_few_there_are(store, widths):
+    assert "  128  " in printed(store.sel(width=widths), Target(0.1)).partition("Width needed")[2]
+
+
+@pytest.mark.parametrize("limit", ["reference_sup_error", "rounding_error"])
+def test_a_measured_width_answers_however_small_the_target(limit):
+    needed = ridgemc.width_needed(POWER_LAW.assign({limit: 0.05}), 0.1)
+    assert needed.width_needed == 128
+    assert "too near" in needed.note.item()
+
+
+def test_a_curve_that_still_falls_near_rounding_is_continued():
+    needed = ridgemc.width_needed(exact(WIDTHS**-2.0, weight_norm=1e10), 8192**-2.0)
+    assert needed.width_needed == 8192
+    assert "near rounding" in needed.note.item()
 
 
 def test_one_trial_gives_a_width_but_no_interval():
@@ -89,3 +127,11 @@ def test_what_cannot_be_known_gives_a_statement(store, options, statement):
 def test_bad_input_is_refused(options, cause):
     with pytest.raises(ridgemc.InputError, match=cause):
         ridgemc.width_needed(POWER_LAW, **options)
+
+
+def test_any_variable_with_a_title_is_an_error():
+    store = POWER_LAW.assign(own=POWER_LAW.sup_error.assign_attrs(title="own error"))
+    text = printed(store, Target(0.05, "own", relative=True))
+    assert "own is own error" in text
+    assert answer(store, 0.05, "own", relative=True)[1] == 100
+    assert "mean own error" in words(ridgemc.plot(store, "own"))

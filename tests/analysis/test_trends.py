@@ -90,7 +90,7 @@ def test_a_curve_that_only_rises_has_a_positive_slope_and_no_narrower_width():
 def test_a_width_comes_with_the_width_that_loses_the_target_again(shape, lost_at):
     store = exact(POWER * shape)
     needed = ridgemc.width_needed(store, 0.15)
-    assert (needed.width_needed, needed.target_met_at, needed.target_lost_at) == (45, 64, lost_at)
+    assert (needed.width_needed, needed.target_met_at, needed.target_lost_at) == (64, 64, lost_at)
     assert f"above the target again at N={lost_at}" in printed(store, Target(0.15))
 
 
@@ -153,7 +153,7 @@ def test_one_deterministic_trial_shows_its_floor():
 
 
 def test_a_width_without_an_interval_names_the_measured_one():
-    assert "  100  interpolated; met at N=128" in printed(exact(POWER), Target(0.1))
+    assert "interpolated; met at N=128" in printed(results([POWER]), Target(0.1))
 
 
 @pytest.mark.parametrize(("standard_errors", "flagged"), [(4.9, []), (5.1, [16])])

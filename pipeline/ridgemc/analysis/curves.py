@@ -102,7 +102,7 @@ class Curves:
 
     @cached_property
     def rounding(self) -> Array:
-        """The size of rounding errors (curve, width), which grows with refitted weights."""
+        """How large rounding errors (curve, width) may be. Refitted weights raise that limit."""
         weight_norm = mean_replicates(self.read("weight_norm", "trial", "width"))[:, 0]
         variation = self.read("total_variation")[:, None]
         growth = np.ones_like(weight_norm)

@@ -43,8 +43,11 @@ _BOUNDS: dict[str, tuple[str, Any]] = {
     "bound": ("Lipschitz bound", (0, (5, 2))),
     "sign_bound": ("random-sign bound\n(sampled inputs only)", "-."),
 }
+_BOXED: dict[str, Any] = {"marker": "s", "markerfacecolor": "none", "markersize": 8}
 _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "at_floor": ("at the floor", {"markerfacecolor": "white", "markersize": 5}),
+    "near_rounding": ("near rounding", _BOXED),
+    "near_reference": ("near the reference's error", _BOXED | {"marker": "D"}),
     "rising": ("rising", {"marker": "^", "markerfacecolor": "none", "markersize": 10}),
     "above_bound": ("above its bound", {"marker": "x", "markersize": 9}),
 }

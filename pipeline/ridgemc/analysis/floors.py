@@ -3,20 +3,20 @@
 import numpy as np
 from scipy.special import expit
 
-from ridgemc.analysis.curves import Curves
-from ridgemc.analysis.jackknife import margin
+from ridgemc.analysis.curves import Curves, groups
+from ridgemc.analysis.jackknife import margin, standard_error
 from ridgemc.common.arrays import Array
 
 ABOVE_REFERENCE = 5  # independent errors add in squares, so the reference's then adds 2%
 ABOVE_ROUNDING = 30  # computed errors bottom out at up to ten times the stored `rounding_error`
 FLAT_SLOPE = -0.2
 MIN_WIDTHS = 3  # for a slope
+_SUDDEN = 1.5  # times the slope before
 
 
-def unresolved(curves: Curves) -> Array:
-    """Which mean errors (curve, width) are zero, or too near the reference's error or rounding."""
-    vanishing = (curves.effective_trials > 1) & ~curves.measurable
-    return np.asarray(vanishing | (curves.mean <= resolution(curves)))
+def vanishing(curves: Curves) -> Array:
+    """Which mean errors (curve, width) are zero, in all trials or in all but one."""
+    return np.asarray((curves.mean == 0) | ((curves.effective_trials > 1) & ~curves.measurable))
 
 
 def stalled(curves: Curves) -> Array:
@@ -31,10 +31,39 @@ def stalled(curves: Curves) -> Array:
     return found
 
 
+def stopped(curves: Curves) -> Array:
+    """The widths (curve, width) from which on the error stays about level, or rises."""
+    found = np.zeros(curves.mean.shape, bool)
+    for rows, columns in groups(curves.mean > 0):
+        x, y = curves.log_widths[columns][::-1], np.log(curves.mean[rows][:, columns])[:, ::-1]
+        # A long plateau flattens the slope from well before it, so the height counts too.
+        height = y - y.cumsum(1) / np.arange(1, len(x) + 1)
+        level = (_running_slopes(x, y) > FLAT_SLOPE) & (height[:, 1:] < np.log(2))
+        found[np.ix_(rows, columns[:-1])] = level[:, ::-1]
+    return np.asarray(np.logical_or.accumulate(found, axis=1) & (curves.trials > 0))
+
+
+def sudden_drops(x: Array, logs: Array, trials: Array) -> Array:
+    """Where replicates of log errors fall to a width far faster than they fell to the one before.
+
+    Any curve may fall at the rate −1/2 of independent draws.
+    """
+    slopes = np.diff(logs) / np.diff(x)
+    before = np.pad(slopes[:, 0], ((0, 0), (1, 0)))[:, :-1].clip(max=-0.5)
+    doubt = 2 * np.nan_to_num(standard_error(slopes, trials))
+    return np.pad(slopes[:, 0] + doubt < _SUDDEN * before, ((0, 0), (1, 0)))
+
+
+def reference_limit(curves: Curves) -> Array:
+    """The least error (curve, 1) that is well above the reference's own."""
+    return np.asarray(ABOVE_REFERENCE * np.nan_to_num(curves.reference("_error")[:, None]))
+
+
 def resolution(curves: Curves) -> Array:
-    """The least error (curve, width) that is well above the reference's own and above rounding."""
-    reference = ABOVE_REFERENCE * curves.reference("_error")[:, None]
-    least: Array = np.fmax(ABOVE_ROUNDING * curves.rounding, reference)
+    """The least error (curve, 1) that is well above the reference's own and the rounding of f."""
+    least: Array = np.fmax(
+        ABOVE_ROUNDING * curves.read("rounding_error")[:, None], reference_limit(curves)
+    )
     return least
 
 

@@ -17,6 +17,7 @@ _WIDTHS = (
     "width_needed",
     "width_needed_low",
     "width_needed_high",
+    "target_missed_at",
     "target_met_at",
     "target_lost_at",
 )

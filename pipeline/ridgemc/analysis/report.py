@@ -23,6 +23,8 @@ Record: TypeAlias = dict[str, Any]
 FLAGGED_WIDTHS = {
     "floor_widths": "at_floor",
     "rising_widths": "rising",
+    "near_rounding_widths": "near_rounding",
+    "near_reference_widths": "near_reference",
     "above_bound_widths": "above_bound",
 }
 

@@ -22,7 +22,8 @@ def rates(results: xr.Dataset) -> xr.Dataset:
     Over (swept..., metric): `slope`, its 95% interval `slope_low` to `slope_high`, `constant`, the
     numbers of `trials` and `widths_fitted`, `bends` where one slope does not describe the curve,
     `deterministic` where there is no interval to give, and a `note` that says why a slope is NaN.
-    Over (swept..., metric, width): `at_floor`, `rising`, and whether a width was `fitted`.
+    Over (swept..., metric, width): `at_floor`, `rising`, `near_rounding`, `near_reference`, and
+    whether a width was `fitted`.
     """
     curves = Curves(results)
     return curves.dataset(rate_arrays(curves, trend_of(curves)))
@@ -48,6 +49,9 @@ def rate_arrays(curves: Curves, trend: Trend) -> dict[str, Array]:
             (trend.rising & trend.off_rate).any(1)
         ),
         f"too few widths above the floor: {MIN_WIDTHS} are needed": trend.at_floor.any(1),
+        f"too few widths above the reference's error or rounding: {MIN_WIDTHS} are needed": (
+            trend.off_rate.any(1)
+        ),
     }
     return {
         **curves.with_interval("slope", slope),
@@ -59,6 +63,8 @@ def rate_arrays(curves: Curves, trend: Trend) -> dict[str, Array]:
         "note": first_reason(reasons, TOO_FEW_WIDTHS),
         "at_floor": trend.at_floor,
         "rising": trend.rising,
+        "near_rounding": trend.near_rounding,
+        "near_reference": trend.near_reference,
         "fitted": fitted,
     }
 

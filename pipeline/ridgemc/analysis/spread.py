@@ -21,8 +21,9 @@ def summarize(
     """Statistics over the computed trials, for each case, metric and width.
 
     Over (swept..., metric, width): `mean_error`, its 95% band `mean_error_low` to
-    `mean_error_high`, the number of `trials`, `at_floor`, `rising`, the `bound` and `sign_bound` of
-    the metrics that they limit, and `above_bound`. `sign_bound` holds over the sampled inputs only.
+    `mean_error_high`, the number of `trials`, `at_floor`, `rising`, `near_rounding`,
+    `near_reference`, the `bound` and `sign_bound` of the metrics that they limit, and
+    `above_bound`. `sign_bound` holds over the sampled inputs only.
     `error_quantile` has the further dimension `level`. With `relative`, errors and bounds are
     divided by the maximum or the root mean square of ‖f‖ over the measured inputs.
     """
@@ -48,6 +49,8 @@ def summary_arrays(
         "trials": curves.trials,
         "at_floor": trend.at_floor,
         "rising": trend.rising,
+        "near_rounding": trend.near_rounding,
+        "near_reference": trend.near_reference,
         **bound_arrays(curves, relative),
     }
 

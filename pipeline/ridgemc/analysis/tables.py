@@ -52,6 +52,8 @@ def rates_table(report: Report) -> Table:
             _notes(
                 _at_widths("above its bound", record["above_bound_widths"], widths),
                 record["note"],
+                _at_widths("near rounding", record["near_rounding_widths"], widths),
+                _at_widths("near the reference's error", record["near_reference_widths"], widths),
                 _at_widths("floor", record["floor_widths"], widths),
                 _at_widths("rising", record["rising_widths"], widths),
                 "bends" * record["bends"],

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ridgemc.analysis.curves import Curves, groups
-from ridgemc.analysis.floors import FLAT_SLOPE, MIN_WIDTHS, resolution
+from ridgemc.analysis.floors import FLAT_SLOPE, MIN_WIDTHS, resolution, sudden_drops
 from ridgemc.analysis.jackknife import margin, quantile_replicates
 from ridgemc.analysis.metrics import STRONGEST, norm_meaning
 from ridgemc.analysis.slopes import NOT_COMPUTED, TOO_FEW_WIDTHS, first_reason, line_slope
@@ -36,8 +36,11 @@ def width_needed(
     Over the swept dimensions: `width_needed`; `width_needed_low` and `width_needed_high`, where the
     edges of the curve's 95% band meet the target (infinite if one never does); `extrapolated`, true
     outside the measured widths; `target_met_at`, the first measured width that meets the target;
-    `target_lost_at`, the first after it where the error has risen above the target again; and a
-    `note` that says so, or why a value is NaN.
+    `target_missed_at`, the one before it; `target_lost_at`, the first after it where the error has
+    risen above the target again; and a `note` that says what the width rests on, or why it is NaN.
+
+    The width is `target_met_at` itself wherever a line between measured widths could mislead: for a
+    deterministic method, next to a floor, across a sudden drop, and with fewer than three widths.
     """
     curves = Curves(results, metric)
     return curves.dataset(width_arrays(curves, target, quantile, relative))
@@ -52,70 +55,102 @@ def width_arrays(
         raise InputError(f"the quantile must lie strictly between 0 and 1, not {quantile}")
     goal = target * curves.unit(relative)
     most = curves.effective_trials.max(1)
-    if quantile is None:
-        replicates, fewest = curves.replicates, 1
-        usable = curves.effective_trials >= most.clip(1, 2)[:, None]
-    else:
-        replicates = quantile_replicates(curves.errors, quantile)
-        replicates[curves.deterministic] = curves.replicates[curves.deterministic]
-        fewest = math.ceil(1 / min(quantile, 1 - quantile) - 1e-9)
-        usable = curves.trials >= np.where(curves.deterministic, 1, fewest)[:, None]
+    replicates, usable, fewest = _statistic(curves, quantile)
     refusals = {
         NOT_COMPUTED: most == 0,
         f"too few trials: {fewest} are needed for this quantile": ~usable.any(1),
-        TOO_FEW_WIDTHS: usable.sum(1) < MIN_WIDTHS,
         "f is zero, so there is no relative error": np.isnan(goal),
-        "the target is too near the reference's error or rounding": (
-            goal <= resolution(curves).min(1, where=usable, initial=np.inf)
-        ),
     }
     usable &= (first_reason(refusals) == "")[:, None]
 
-    trend = trend_of(curves)
-    widths, outside = np.full((3, len(goal)), np.nan), np.zeros(len(goal), bool)
-    met_at, lost_at = np.full((2, len(goal)), np.nan)
+    trend, too_small = trend_of(curves), goal <= resolution(curves)[:, 0]
+    widths, (missed_at, met_at, lost_at) = np.full((2, 3, len(goal)), np.nan)
+    outside, smooth = np.zeros((2, len(goal)), bool)
     for rows, columns in groups(usable):
         shares = replicates[rows][:, :, columns] / goal[rows, None, None]
         trials = curves.effective_trials[rows][:, columns].min(1, keepdims=True)
         x, logs = curves.log_widths[columns], np.log(np.maximum(shares, _ZERO))
         own = Trend(*(flags[np.ix_(rows, columns)] for flags in trend))
-        found = _solve(x, logs, trials, own)
-        widths[:, rows] = np.ceil(np.exp(found) * (1 - 1e-12)).clip(min=1)
-        outside[rows] = (found[0] < x[0] - 1e-9) | (found[0] > x[-1] + 1e-9)
-        met_at[rows], lost_at[rows] = _met_and_lost(curves.widths[columns], logs, trials, own)
+        missed_at[rows], met_at[rows], lost_at[rows] = _measured(
+            curves.widths[columns], logs, trials, own
+        )
+        if len(x) >= MIN_WIDTHS:
+            found = _solve(x, logs, trials, own)
+            widths[:, rows] = np.ceil(np.exp(found) * (1 - 1e-12)).clip(min=1)
+            outside[rows] = (found[0] < x[0] - 1e-9) | (found[0] > x[-1] + 1e-9)
+            breaks = own.at_floor | sudden_drops(x, logs, trials)
+            smooth[rows] = ~(breaks & (curves.widths[columns] == met_at[rows, None])).any(1)
 
-    unreached = np.isinf(widths[0])
+    is_met = met_at > 0
+    # A deterministic error has no trials to even it out, so a line between widths is a guess.
+    measured = is_met & (curves.deterministic | ~smooth | too_small)
+    low, high = np.minimum(widths[1], np.fmax(missed_at + 1, 1)), np.maximum(widths[2], met_at)
+    widths = np.where(measured, [met_at, low, high], widths)
+    unreached = ~is_met & (too_small | ~np.isfinite(widths[0]))
     widths[:, unreached] = np.nan
     widths[1:, most == 1] = np.nan
+
     climbs = trend.rising.any(1) & ~trend.at_floor.any(1)
     reasons = refusals | {
+        "the target is too near the reference's error or rounding to be sure": too_small,
+        f"no width meets the target; {TOO_FEW_WIDTHS} to extrapolate": (
+            unreached & (usable.sum(1) < MIN_WIDTHS)
+        ),
         "the error is rising before it reaches the target": unreached & climbs,
         "the error levels off above the target": unreached & trend.at_floor.any(1),
         "the error falls too slowly or unevenly to reach the target": unreached,
+        "the error is near rounding, which may stop its fall": ~is_met & trend.near_rounding[:, -1],
         "one trial gives no interval": most == 1,
     }
     notes = first_reason(reasons)
-    for row in np.flatnonzero(lost_at > 0):
-        notes[row] = f"rising: above the target again at N={lost_at[row]:.0f}"
+    for row in np.flatnonzero(measured | (lost_at > 0)):
+        bracket = _bracket(missed_at[row], met_at[row]) if measured[row] else ""
+        lost = f"rising: above the target again at N={lost_at[row]:.0f}" if lost_at[row] > 0 else ""
+        notes[row] = "; ".join(filter(None, [bracket, lost, notes[row]]))
     answers = curves.with_interval("width_needed", widths) | {
-        "extrapolated": outside & ~unreached,
+        "extrapolated": outside & ~unreached & ~measured,
+        "target_missed_at": missed_at,
         "target_met_at": met_at,
         "target_lost_at": lost_at,
         "note": notes,
     }
     if relative:
-        norms = map(norm_meaning, curves.names, ([inputs] for inputs in curves.inputs))
+        kinds = (curves.kinds[name] for name in curves.names)
+        norms = map(norm_meaning, kinds, ([inputs] for inputs in curves.inputs))
         answers["target_relative_to"] = np.array(list(norms), object)
     return answers
 
 
-def _met_and_lost(widths: Array, logs: Array, trials: Array, trend: Trend) -> list[Array]:
-    """The first measured width that meets the target, and the next that clearly misses it."""
+def _statistic(curves: Curves, quantile: float | None) -> tuple[Array, Array, int]:
+    """Replicates of the mean or a quantile, where there are trials enough, and how many that is."""
+    if quantile is None:
+        trials = curves.effective_trials
+        return curves.replicates, trials >= trials.max(1, keepdims=True).clip(1, 2), 1
+    replicates = quantile_replicates(curves.errors, quantile)
+    replicates[curves.deterministic] = curves.replicates[curves.deterministic]
+    fewest = math.ceil(1 / min(quantile, 1 - quantile) - 1e-9)
+    return replicates, curves.trials >= np.where(curves.deterministic, 1, fewest)[:, None], fewest
+
+
+def _bracket(missed_at: float, met_at: float) -> str:
+    """What a measured width leaves open."""
+    if missed_at + 1 == met_at or met_at == 1:
+        return "measured"
+    if math.isnan(missed_at):
+        return "measured; a narrower width may do"
+    return f"measured; first met between N={missed_at + 1:.0f} and {met_at:.0f}"
+
+
+def _measured(widths: Array, logs: Array, trials: Array, trend: Trend) -> list[Array]:
+    """The widths before and at which the target is first met, and the next to clearly miss it."""
     curve = logs[:, 0]
     met = curve <= _MET
     doubt = np.where(trend.rising, 0, np.nan_to_num(margin(logs, trials)))
     lost = np.logical_or.accumulate(met, axis=1) & (curve - doubt > _MET)
-    return [np.where(flags.any(1), widths[flags.argmax(1)], np.nan) for flags in (met, lost)]
+    met_at, lost_at = (
+        np.where(each.any(1), widths[each.argmax(1)], np.nan) for each in (met, lost)
+    )
+    return [np.append(np.nan, widths)[met.argmax(1)], met_at, lost_at]
 
 
 def _solve(x: Array, logs: Array, trials: Array, trend: Trend) -> Array:

@@ -5,7 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgemc.analysis.curves import Curves
-from ridgemc.analysis.floors import ABOVE_ROUNDING, stalled, unresolved
+from ridgemc.analysis.floors import (
+    ABOVE_ROUNDING,
+    reference_limit,
+    resolution,
+    stalled,
+    stopped,
+    sudden_drops,
+    vanishing,
+)
 from ridgemc.analysis.jackknife import margin, mean_replicates
 from ridgemc.common.arrays import Array
 
@@ -20,14 +28,16 @@ class Trend(NamedTuple):
 
     at_floor: Array
     rising: Array
-    off_rate: Array  # at the floor, on a steep rise, or near or past a last turn upwards
+    near_rounding: Array  # yet not at the floor, since the error still falls
+    near_reference: Array  # likewise, near the reference's own error
+    off_rate: Array  # not resolved, on a steep rise, or near or past a floor or a last turn upwards
 
 
 def trend_of(curves: Curves) -> Trend:
     """A curve that stops falling has a floor only if it does not turn upwards from there."""
-    mean, stalls, noise = curves.mean, stalled(curves), unresolved(curves)
+    mean, stalls, rounding = curves.mean, stalled(curves), ABOVE_ROUNDING * curves.rounding
     # A rise starts from no lower than rounding, whose own ups and downs mean nothing.
-    level = np.where(np.isnan(mean), np.inf, np.maximum(mean, ABOVE_ROUNDING * curves.rounding))
+    level = np.where(np.isnan(mean), np.inf, np.maximum(mean, rounding))
     lowest = _lowest_so_far(level)
     low = np.take_along_axis(level, lowest, 1)
     high, steep = mean > _RISE * low, mean > STEEP_RISE * low
@@ -47,7 +57,29 @@ def trend_of(curves: Curves) -> Trend:
     plateau = stalls & ~(stalls & climbs).any(1, keepdims=True)
     # A curve that never fell keeps its widths, and has a positive slope.
     has_fallen = lowest[:, -1:] > computed.argmax(1, keepdims=True)
-    return Trend((noise | plateau) & ~rising, rising, noise | stalls | (climbs & has_fallen))
+
+    # Large weights that cancel often round far less than they might, so only the curve can tell.
+    rounded, referenced = mean <= rounding, mean <= reference_limit(curves)
+    floor = vanishing(curves) | ((rounded | referenced | plateau) & stopped(curves))
+    unresolved = (mean <= resolution(curves)) | _drops_into(curves, rounded)
+    return Trend(
+        at_floor=floor & ~rising,
+        rising=rising,
+        near_rounding=rounded & ~floor & ~rising,
+        near_reference=referenced & ~floor & ~rising,
+        off_rate=floor | unresolved | stalls | (climbs & has_fallen),
+    )
+
+
+def _drops_into(curves: Curves, rounded: Array) -> Array:
+    """The `rounded` widths that a sudden drop leads into, as where a fit becomes exact."""
+    drops = np.zeros_like(rounded)
+    usable = curves.measurable & rounded.any(1, keepdims=True)
+    for rows, columns, logs, trials in curves.log_means(usable):
+        x = curves.log_widths[columns]
+        drops[np.ix_(rows, columns)] = sudden_drops(x, logs, trials[:, None])
+    is_first = rounded.cumsum(1) == 1
+    return np.asarray(rounded & (rounded & is_first & drops).any(1, keepdims=True))
 
 
 def _lowest_so_far(level: Array) -> Array:
