@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import ridgemc
+from analysis.shown import words
 from analysis.synthetic import HOSTILE, nested_errors, results, swept
 from ridgemc.analysis.canvas import render
 
@@ -91,6 +92,20 @@ def test_a_curve_with_no_logarithm_is_explained(error, remark):
     store = results(np.full((3, 11), error))
     assert remark in texts(ridgemc.plot(store))
     assert remark in texts(ridgemc.plot_local_rates(store))
+
+
+def test_errors_relative_to_zero_are_refused_or_explained():
+    store = swept({"measure_dim": [1, 2]})
+    store.reference_sup[0] = 0
+    with pytest.raises(ridgemc.InputError, match="f is zero"):
+        ridgemc.plot(store.isel(measure_dim=[0]), relative=True)
+    text = words(ridgemc.plot(store, relative=True))
+    assert "1 (f is zero)" in text
+    assert "No curve for 1 case: f is zero" in text
+
+
+def test_missing_local_rates_are_explained():
+    assert "a local rate needs" in words(ridgemc.plot_local_rates(swept({}, trials=1)))
 
 
 def test_an_unfinished_store_says_how_much_is_there():

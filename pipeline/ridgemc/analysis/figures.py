@@ -1,5 +1,6 @@
 """Error curves and local rates, drawn on a new figure or on the caller's axes."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from textwrap import fill
 from typing import Any, NamedTuple, TypeAlias
@@ -51,6 +52,12 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "rising": ("rising", {"marker": "^", "markerfacecolor": "none", "markersize": 10}),
     "above_bound": ("above its bound", {"marker": "x", "markersize": 9}),
 }
+_OMISSIONS = {
+    "zero": "the error is zero",
+    "no data": "nothing is computed yet",
+    "f is zero": "f is zero, so there is no relative error",
+    "too few trials or widths": "a local rate needs 2 widths, and 2 trials of a random method",
+}
 
 
 class Case(NamedTuple):
@@ -81,6 +88,8 @@ def plot(
 
     named = _by_name(results)
     studies, remarks = _curves(named, metric, relative)
+    if relative and all((curves.reference() == 0).all() for curves in studies.values()):
+        raise InputError("f is zero, so there is no relative error; plot the absolute error")
     hidden = set() if bounds else set(_BOUNDS)
     if _metrics(studies) != {"sup_error"}:
         hidden.add("sign_bound")  # beside a searched curve, it would pass for a bound on that
@@ -89,7 +98,8 @@ def plot(
         trend = trend_of(curves)
         summary = summary_arrays(curves, trend, np.array([0.1, 0.9]), relative)
         shown = {name: array for name, array in summary.items() if name not in hidden}
-        return shown | {"slope": rate_arrays(curves, trend)["slope"]}
+        slope = rate_arrays(curves, trend)["slope"]
+        return shown | {"slope": np.where(np.isnan(curves.unit(relative)), np.nan, slope)}
 
     quantity = f"mean {'relative ' * relative}{_title(studies)}"
     cases = _cases(studies, statistics, compared=len(named) > 1)
@@ -160,15 +170,29 @@ def _cases(
             del labels["metric"]
             labels.update({key: each[row] for key, each in asked.items()})
             values = {key: column[row] for key, column in columns.items()}
-            values["remark"] = _remark(curves.mean[row])
+            values["remark"] = _remark(curves, row, values)
             store = {"store": name} if compared else {}
             cases.append(Case(store | labels, curves.widths, values))
     return cases
 
 
-def _remark(mean: Array) -> str:
-    """Why a case in the legend has no curve."""
-    return "" if (mean > 0).any() else "zero" if (mean == 0).any() else "no data"
+def _remark(curves: Curves, row: int, values: dict[str, Any]) -> str:
+    """Why a case has no curve, or nothing if it has one."""
+    mean = curves.mean[row]
+    if not (mean > 0).any():
+        return "zero" if (mean == 0).any() else "no data"
+    if "mean_error" in values:
+        return "f is zero" if np.isnan(values["mean_error"]).all() else ""
+    return "too few trials or widths" if np.isnan(values["local_slope"]).all() else ""
+
+
+def _omissions(cases: list[Case]) -> list[str]:
+    """Lines for the caption, since a legend that panels share cannot speak of single cases."""
+    counts = Counter(case.values["remark"] for case in cases if case.values["remark"])
+    return [
+        f"No curve for {count} case{'s' * (count > 1)}: {_OMISSIONS[remark]}."
+        for remark, count in counts.items()
+    ]
 
 
 def _draw(
@@ -209,7 +233,7 @@ def _draw(
     if ax is None:
         widen_for_legends(figure)
     for owner in [figure] if ax is None else axes:
-        add_caption(owner, remarks)
+        add_caption(owner, remarks + _omissions(cases))
     return figure
 
 
