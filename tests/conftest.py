@@ -4,6 +4,10 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
+from ridgemc.methods import METHODS
+from ridgemc.metrics import METRICS
+from ridgemc.sampling import SAMPLERS
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -26,3 +30,13 @@ def command(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def registries():
+    """Restored afterwards."""
+    before = [(each, dict(each)) for each in (METHODS, METRICS, SAMPLERS)]
+    yield
+    for registry, contents in before:
+        registry.clear()
+        registry.update(contents)

@@ -29,7 +29,7 @@ LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_the_examples_run(page, tmp_path, monkeypatch, command):
+def test_the_examples_run(page, tmp_path, monkeypatch, command, registries):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
     for language, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text("utf-8")):
@@ -82,3 +82,20 @@ def keys_of(*tables):
 def test_the_reference_is_complete(page, names):
     text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
     assert not [name for name in names if not re.search(rf"`\[?{name}\b", text)]
+
+
+def test_the_architecture_names_files_that_exist():
+    package, text = (
+        ROOT / "pipeline" / "ridgemc",
+        (ROOT / "docs" / "architecture.md").read_text("utf-8"),
+    )
+    files = [
+        path.as_posix() for folder in (package, ROOT / "tests") for path in folder.rglob("*.py")
+    ]
+    named = re.findall(r"`([\w/]+\.py)`", text)
+    assert not [name for name in named if not any(file.endswith(f"/{name}") for file in files)]
+    assert not [
+        each.parent.name
+        for each in package.glob("*/__init__.py")
+        if f"`{each.parent.name}`" not in text
+    ]

@@ -117,7 +117,7 @@ class Caching:
     """A reference that gains something unpicklable where it is called on a whole block."""
 
     def __call__(self, x):
-        if len(x) > 100:
+        if len(x) > 1000:
             self.lock = threading.Lock()
         return np.linalg.norm(x, axis=1) / np.sqrt(2 * np.pi)
 

@@ -15,6 +15,7 @@ from ridgemc.errors import InputError
 from ridgemc.measures.base import Measure, Moments, Reference
 from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import Activation
+from ridgemc.networks.cores import on_all_cores
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.sampling.sobol import Sobol
 from ridgemc.sampling.streams import Purpose, Stream
@@ -28,14 +29,17 @@ def reference_of(measure: Measure, x: Array, activation: Activation) -> Referenc
     """The measure's own reference if it has one, and otherwise an estimate."""
     if (known := measure.reference(x, activation)) is not None:
         return known
-    return _estimate(measure, x, activation)
+    return _estimate(measure, x, activation, lambda work, nets: list(map(work, nets)))
 
 
 def check_reference(measure: Measure, inputs: Callable[[], Array], activation: Activation) -> None:
     """Refuse a user's reference that draws from the measure contradict."""
     for part, beta in measure.unproved_parts(activation):
         x = inputs()
-        claimed, estimate = reference_of(part, x, beta).values, _estimate(part, x, beta)
+        claimed, estimate = (
+            reference_of(part, x, beta).values,
+            _estimate(part, x, beta, on_all_cores),
+        )
         a, c, w = _nets(part.for_qmc(), 0).first(0, 1024)
         largest = (abs(beta(x @ a.T + c)) * part.outputs.norms(w)).max(axis=1)
         largest[largest == 0] = largest.max() or part.total_variation  # where neurons rarely fire
@@ -56,11 +60,18 @@ def check_reference(measure: Measure, inputs: Callable[[], Array], activation: A
             )
 
 
-def _estimate(measure: Measure, x: Array, activation: Activation) -> Reference:
+def _estimate(
+    measure: Measure, x: Array, activation: Activation, spread: Callable[..., list[Array]]
+) -> Reference:
+    """`spread` maps a function over the nets: a task has one core, and a check has them all."""
     nets, width = _nets(measure.for_qmc(), 0), measure.estimate_draws // _NETS
     evaluator = Evaluator(x, activation)
-    sums = [sum(map(evaluator.values, nets.blocks(net, width))) for net in range(_NETS)]
-    estimates = np.array(sums) / width
+
+    @np.errstate(all="ignore")
+    def total(net: int) -> Array:
+        return np.asarray(sum(map(evaluator.values, nets.blocks(net, width))))
+
+    estimates = np.array(spread(total, range(_NETS))) / width
     mean = estimates.mean(axis=0)
     variance = measure.outputs.squared_norms(estimates - mean).sum(axis=0) / (_NETS - 1)
     return Reference(mean, np.sqrt(variance / _NETS))
@@ -75,15 +86,18 @@ class Draws(NamedTuple):
 
     @classmethod
     def of(cls, measure: Measure, count: int) -> "Draws":
-        nets, columns = _nets(measure, 1), []
-        for net in range(_NETS):
+        nets, dual = _nets(measure, 1), measure.inputs.dual
+
+        @np.errstate(all="ignore")
+        def of_net(net: int) -> Array:
+            columns = []
             for a, c, w in nets.blocks(net, count // _NETS):
                 parts = real_columns(w)
                 mixed = parts @ np.cos(np.arange(parts.shape[1])) * (2 + np.tanh(a[:, 0] + c))
-                columns.append(
-                    [measure.outputs.norms(w), measure.inputs.dual.squared_norms(a) + c * c, mixed]
-                )
-        weights, sizes, mixed = np.hstack(columns).reshape(3, _NETS, -1)
+                columns.append([measure.outputs.norms(w), dual.squared_norms(a) + c * c, mixed])
+            return np.hstack(columns)
+
+        weights, sizes, mixed = np.stack(on_all_cores(of_net, range(_NETS)), axis=1)
         return cls(weights, sizes, float(mixed.sum() / (weights.sum() or 1)))
 
 

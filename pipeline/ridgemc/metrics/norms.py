@@ -9,12 +9,12 @@ from ridgemc.metrics.base import Metric, Statistic
 from ridgemc.problems.blocks import Errors
 from ridgemc.store.variables import CELL, Variable
 
-# In the statistic these are sums and maxima of squares.
-_SUMS = ("l2_error", "reference_l2", "reference_l2_error")
-_MAXIMA = ("sup_error", "reference_sup", "reference_sup_error")
+_REFERENCE = ("reference_l2", "reference_l2_error", "reference_sup", "reference_sup_error")
 
 
 class Norms(Metric):
+    """Its statistic holds sums and maxima of squares."""
+
     variables: ClassVar = {
         "sup_error": Variable(CELL, "largest ‖f_N(x) − f(x)‖ over the inputs"),
         "l2_error": Variable(CELL, "root mean square of ‖f_N(x) − f(x)‖ over the inputs"),
@@ -26,19 +26,30 @@ class Norms(Metric):
     }
 
     def chunk(self, errors: Errors) -> Statistic:
-        squares, reference = errors.squares, errors.block.reference_squares
-        numbers = np.empty((6, len(squares)))
-        numbers[0], numbers[1:3] = squares.sum(axis=1), reference.sum(axis=1, keepdims=True)
-        numbers[3], numbers[4:] = squares.max(axis=1), reference.max(axis=1, keepdims=True)
-        return dict(zip(_SUMS + _MAXIMA, numbers, strict=True), weight_norm=errors.weight_norms)
+        squares = errors.squares
+        return {
+            "l2_error": squares.sum(axis=1),
+            "sup_error": squares.max(axis=1),
+            "weight_norm": errors.weight_norms,
+            "reference": errors.block.reference_totals[None].repeat(len(squares), axis=0),
+        }
 
     def combine(self, earlier: Statistic, later: Statistic) -> Statistic:
-        sums = {name: earlier[name] + later[name] for name in _SUMS}
-        return earlier | sums | {name: np.maximum(earlier[name], later[name]) for name in _MAXIMA}
+        sums, maxima = (
+            earlier["reference"] + later["reference"],
+            np.maximum(earlier["reference"], later["reference"]),
+        )
+        return earlier | {
+            "l2_error": earlier["l2_error"] + later["l2_error"],
+            "sup_error": np.maximum(earlier["sup_error"], later["sup_error"]),
+            "reference": np.dstack([sums[..., :2], maxima[..., 2:]]),
+        }
 
     def finalise(self, total: Statistic, widths: Array) -> dict[str, Any]:
-        values = total | {name: np.sqrt(total[name]) for name in _MAXIMA}
-        values |= {name: np.sqrt(total[name] / self.problem.inputs.count) for name in _SUMS}
-        return {
-            name: each if self.variables[name].dims else each[0, 0] for name, each in values.items()
+        count = self.problem.inputs.count
+        reference = np.sqrt(total["reference"][0, 0] / [count, count, 1, 1])
+        return dict(zip(_REFERENCE, reference, strict=True)) | {
+            "l2_error": np.sqrt(total["l2_error"] / count),
+            "sup_error": np.sqrt(total["sup_error"]),
+            "weight_norm": total["weight_norm"],
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,11 @@ class Block:
         whole = values if measure.bias is None else values + measure.bias
         # ‖f(x)‖², and the square of the reference's own error: (2, M).
         self.reference_squares = np.array([self._outputs.squared_norms(whole), error**2])
+
+    @cached_property
+    def reference_totals(self) -> Array:
+        """The two sums of `reference_squares`, and then their two maxima."""
+        return np.append(self.reference_squares.sum(axis=1), self.reference_squares.max(axis=1))
 
     def errors(self, values: Array, weight_norms: Array, signed: Array | None = None) -> Errors:
         """Of networks with these values (widths, M, m), which leave out the measure's bias."""

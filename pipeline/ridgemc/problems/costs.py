@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import timeit
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -39,6 +39,7 @@ class Timings:
 
     @classmethod
     def of(cls, problem: Problem) -> Timings:
+        """Use the problem once before this: an import in a first call would inflate its times."""
         measure, x, span = problem.measure, problem.first_rows, problem.projection
         rows = min(problem.block_rows, problem.inputs.count)
         dim = problem.inputs.dim if span is None else span.shape[1]
@@ -52,5 +53,6 @@ class Timings:
 
 
 def _seconds(work: Callable[[], object]) -> float:
-    """The better of two times: an import or a pause would make jobs too long to keep on a kill."""
-    return min(timeit.repeat(work, number=1, repeat=2))
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started

@@ -14,9 +14,11 @@ from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.schedule import Schedule, schedules
 from ridgemc.networks.cores import serial_blas
 from ridgemc.problems.builder import Builder
+from ridgemc.problems.problem import Problem
 from ridgemc.store.records import CaseRecords
 from ridgemc.store.results import CaseIndex
 from ridgemc.store.variables import CASE_VARIABLES, Variable
+from ridgemc.workflow.case import Case
 from ridgemc.workflow.workflow import Point, Workflow
 
 _log = logging.getLogger(__name__)
@@ -42,7 +44,8 @@ class Built(NamedTuple):
 
 def build(workflow: Workflow, point: Point, builder: Builder, records: CaseRecords) -> Built:
     with _blaming(workflow.describe(point)):
-        return _build(workflow, point, builder, records)
+        problem, basis = _problem(case := workflow.cases[point], builder, records)
+        return Built(Experiment.of(case, problem), basis)
 
 
 def check(
@@ -57,9 +60,9 @@ def check(
     case, name = workflow.cases[point], workflow.describe(point)
     with _blaming(name):
         with builder.folder.identifying(builder.python_objects(case) | case.outside_classes):
-            built = _build(workflow, point, builder, records)
-            experiment = built.experiment
-            values = builder.checked_values(case, experiment.problem)
+            problem, basis = _problem(case, builder, records)
+            values = builder.checked_values(case, problem)
+        experiment = Experiment.of(case, problem)
         for label, part in [(case.method, experiment.method), *experiment.metrics.items()]:
             with located(label):
                 part.check(int(widths.max()))
@@ -68,17 +71,19 @@ def check(
         for part in experiment.parts:
             variables |= part.variables
             values |= part.case_values(widths, stored)
-    if experiment.problem.precision != case.precision:
+    if problem.precision != case.precision:
         _log.info("%s: float32 would lose too much at these sizes, so it runs in float64", name)
     whole = schedules(experiment, range(workflow.trials), workflow.widths)
     open_ended = [key for key, each in experiment.follow_ups.items() if each.is_open_ended]
-    return CheckedCase(records.case, point, name, variables, values, whole, open_ended), built
+    return CheckedCase(records.case, point, name, variables, values, whole, open_ended), Built(
+        experiment, basis
+    )
 
 
-def _build(workflow: Workflow, point: Point, builder: Builder, records: CaseRecords) -> Built:
-    case, kept = workflow.cases[point], records.read("basis").get("basis")
+def _problem(case: Case, builder: Builder, records: CaseRecords) -> tuple[Problem, Array | None]:
+    kept = records.read("basis").get("basis")
     problem, basis = builder.problem(case, case.needs, kept)
-    return Built(Experiment.of(case, problem), basis if kept is None else None)
+    return problem, basis if kept is None else None
 
 
 @contextmanager
