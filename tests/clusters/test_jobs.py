@@ -57,6 +57,8 @@ def job_of(path, command=None):
         ("sge", "", ["-pe smp 4", "-l mem_free=2048M", "-l h_rt=26:30:00", "-S /bin/bash"]),
         ("sge", 'jobqueue.resource_spec = "h_vmem=2G"', ["#$ -l h_vmem=2G"]),
         ("lsf", 'jobqueue.lsf_units = "mb"', ["-n 4", "-M 8590", "-W 26:30"]),
+        ("lsf", 'jobqueue = {mem = "2GB", lsf_units = "MB"}', ["-M 2000"]),
+        ("slurm", 'directives = ["#SBATCH --gres=gpu:1"]', ["\n#SBATCH --gres=gpu:1"]),
         ("oar", OAR, ["-l /nodes=1/core=4,walltime=26:30:00", "-p memcore>=2048"]),
         ("htcondor", "", ["DaskWorkerCores = 4", f"Memory = {2**33}", "CurrentStatus > 95400"]),
     ],
@@ -72,6 +74,13 @@ def test_each_system_is_asked_for_cores_memory_and_time(profile, kind, text, lin
 def test_a_directive_for_grid_engines_slots_replaces_ours(profile):
     script = job_of(profile("sge", 'directives = ["-pe shm 4"]')).script
     assert [line for line in script.splitlines() if "-pe " in line] == ["#$ -pe shm 4"]
+    assert "-pe " not in job_of(profile("sge", 'jobqueue.job_directives_skip = ["-pe"]')).script
+
+
+@pytest.mark.parametrize(("typed", "in_folder"), [("env/bin/python", True), ("python3", False)])
+def test_a_path_to_python_is_relative_to_the_profile(profile, tmp_path, typed, in_folder):
+    python = profiles.load(profile("slurm", f'python = "{typed}"')).python
+    assert python == (str(tmp_path / typed) if in_folder else typed)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +89,7 @@ def test_a_directive_for_grid_engines_slots_replaces_ours(profile):
         ("slurm", "sbatch", 'sh "$1"; echo Submitted batch job 7'),
         ("pbs", "qsub", 'sh "$1"; echo 7.server'),
         ("moab", "msub", 'sh "$1"; echo 7'),
-        ("lsf", "bsub", "sh; echo '3 days of quota left' >&2; echo 'BatchJob <7> is submitted'"),
+        ("lsf", "bsub", "sh; echo '3 days of quota left' >&2; echo 'Job <7> is submitted'"),
         ("oar", "oarsub", 'for last; do :; done; sh -c "$last"; echo OAR_JOB_ID=7'),
         (
             "htcondor",

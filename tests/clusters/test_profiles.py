@@ -71,8 +71,13 @@ def test_a_profile_may_be_saved_as_windows_does(tmp_path):
         (FIXED.replace("slurm", "oar"), "memory: OAR can ask for it only by a property"),
         (FIXED + 'parallel_environment = "smp"', "parallel_environment: only Grid Engine"),
         (FIXED + "jobqueue.job_cpus = 2", "jobqueue.job_cpus: .* did you mean 'job_cpu'"),
-        (FIXED + 'jobqueue.walltime = "1"', "jobqueue.walltime: not a keyword"),
-        (FIXED + 'jobqueue.job_cpu = "two"', "jobqueue: dask-jobqueue cannot use"),
+        (FIXED + 'jobqueue.walltime = "1"', "jobqueue.walltime: unknown key"),
+        (FIXED + "jobqueue.ncpus = 2", "jobqueue.ncpus: not a keyword for this kind"),
+        (FIXED + 'jobqueue.job_cpu = "two"', "jobqueue.job_cpu: "),
+        (FIXED + 'jobqueue.config_name = "nope"', "jobqueue: dask-jobqueue cannot use"),
+        (FIXED + 'jobqueue.job_directives_skip = "-n"', "jobqueue.job_directives_skip: "),
+        (FIXED + 'jobqueue.shebang = "/bin/zsh"', "jobqueue.shebang: must be"),
+        (FIXED + "jobqueue.job_cpu = 8\ndriver.cores = 3", "driver.jobqueue.job_cpu: is needed"),
         (FIXED + 'jobqueue.job_mem = "1G\\nrm x"', "jobqueue.job_mem: must be"),
         ('kind = "scheduler"\naddress = "somewhere"', "address: must be like"),
         ((SHIPPED / "scheduler.toml").read_text(), "tls.ca: there is no file"),
@@ -161,8 +166,8 @@ def test_the_driver_has_the_workers_keywords_unless_it_has_its_own(study, tmp_pa
     text = FIXED + 'jobqueue = { job_cpu = 7, job_mem = "7G" }\n[driver.jobqueue]\n'
     script = dry_run(study, profile_of(tmp_path, text + "job_cpu = 3"))
     assert "--cpus-per-task=3\n#SBATCH --mem=7G" in script
-    with pytest.raises(ridgemc.InputError, match=r"profile.toml: driver: jobqueue.cpus: not a"):
-        dry_run(study, profile_of(tmp_path, text + "cpus = 3"))
+    with pytest.raises(ridgemc.InputError, match=r"profile.toml: driver: jobqueue.ncpus: not a"):
+        dry_run(study, profile_of(tmp_path, text + "ncpus = 3"))
 
 
 def test_an_adaptive_cluster_follows_the_work_left(tmp_path):

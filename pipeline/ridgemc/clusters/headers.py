@@ -6,35 +6,24 @@ from importlib import import_module
 from typing import Any
 
 from ridgemc.clusters.profiles import BatchProfile, Request
-from ridgemc.errors import InputError, require_extra, suggestion
+from ridgemc.errors import InputError, require_extra
 
 _CLASS_NAMES = {"moab": "Moab", "htcondor": "HTCondor"}  # the others are in capitals
-_SET_BY_US = {"self", "scheduler", "name", "queue", "project", "account", "walltime"}
 
 
 def jobqueue_job(profile: BatchProfile, request: Request, name: str) -> Any:
-    """A `dask_jobqueue.core.BatchJob`. The request's own keywords come before ours."""
+    """A `dask_jobqueue.core.Job`. The request's own keywords come before ours."""
     require_extra("batch", "dask_jobqueue", "cryptography")
     class_name = f"{_CLASS_NAMES.get(profile.kind, profile.kind.upper())}Job"
     job_class = getattr(import_module(f"dask_jobqueue.{profile.kind}"), class_name)
-    known = _free_keywords(job_class)
-    for key in request.jobqueue:
-        if key not in known:
-            raise InputError(
-                f"jobqueue.{key}: not a keyword for this kind; {suggestion(key, known)}"
-            )
-    keywords = _keywords(profile, request) | request.jobqueue
+    known = {*inspect.signature(job_class).parameters, "job_directives_skip", "shebang"}
+    for key in sorted(request.jobqueue.given.keys() - known):
+        raise InputError(f"jobqueue.{key}: not a keyword for this kind of batch system")
+    keywords = _keywords(profile, request) | request.jobqueue.given
     try:
         return job_class(name=name, job_name=f"ridgemc-{name}", processes=1, **keywords)
     except (TypeError, ValueError, LookupError, AttributeError) as error:
         raise InputError(f"jobqueue: dask-jobqueue cannot use these values: {error!r}") from error
-
-
-def _free_keywords(job_class: type) -> list[str]:
-    """Its other keywords have keys in a profile, or shape a command that we do not run."""
-    parameters = inspect.signature(job_class).parameters.values()
-    own = {each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD}
-    return sorted(own - _SET_BY_US | {"job_directives_skip", "shebang"})
 
 
 def _keywords(profile: BatchProfile, request: Request) -> dict[str, Any]:
@@ -65,7 +54,7 @@ def _sge_directives(profile: BatchProfile, request: Request) -> list[str]:
     ours = {"-S": "/bin/bash"}
     if request.cores > 1:
         ours["-pe"] = f"{profile.parallel_environment} {request.cores}"
-    given = " ".join(request.directives).split()
+    given = " ".join(request.directives + (request.jobqueue.job_directives_skip or [])).split()
     missing = [f"{option} {value}" for option, value in ours.items() if option not in given]
     return missing + request.directives
 

@@ -61,11 +61,9 @@ def _bytes(text: Any) -> int:
     return size
 
 
-def _keyword_value(value: Any) -> Any:
-    texts = value if isinstance(value, list) else [value]
-    if isinstance(value, int) or all(isinstance(t, str) and re.fullmatch(_LINE, t) for t in texts):
-        return value
-    raise ValueError(f"must be a whole number, true, false, a line or lines, not {value!r:.60}")
+def _without_prefix(directive: str) -> str:
+    """A second prefix would turn the line into a comment."""
+    return re.sub(r"^\s*#(SBATCH|PBS|MSUB|BSUB|OAR|\$)\s+", "", directive)
 
 
 Count = Annotated[Whole, Field(ge=1, le=10**5)]
@@ -74,6 +72,8 @@ Memory = Annotated[int, BeforeValidator(_bytes)]
 # These enter a job's header, where no quoting is possible.
 Word = Annotated[str, _matching(r"\w[\w.,@:+/-]*", "a name without spaces or quotes")]
 Line = Annotated[str, _matching(_LINE, "one line of text")]
+
+_SIZE_KEYWORDS = {"resource_spec", "job_cpu", "job_mem", "ncpus", "mem"}
 
 
 class Local(Spec):
@@ -102,6 +102,29 @@ class Scheduler(Spec):
         return self
 
 
+class Keywords(Spec):
+    """For dask-jobqueue's job classes, which misread values of other types in silence."""
+
+    resource_spec: Line | None = None
+    job_mem: Line | None = None
+    memory_per_core_property_name: Line | None = None
+    disk: Line | None = None
+    config_name: Line | None = None
+    job_directives_skip: list[Line] | None = None
+    submit_command_extra: list[Line] | None = None
+    cancel_command_extra: list[Line] | None = None
+    use_stdin: bool | None = None
+    job_cpu: Count | None = None
+    ncpus: Count | None = None
+    mem: Memory | None = None
+    lsf_units: Annotated[str, _matching(r"(?i)[kmgtpez]b?", 'a unit such as "mb"')] | None = None
+    shebang: Annotated[Line, _matching(r"#!.+", 'like "#!/bin/bash"')] | None = None
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+
 class Request(Spec):
     """What one job asks of the batch system."""
 
@@ -110,8 +133,8 @@ class Request(Spec):
     walltime: Walltime
     queue: Word | None = None
     account: Word | None = None
-    directives: list[Line] = []  # noqa: RUF012  (pydantic copies it)
-    jobqueue: dict[str, Annotated[Any, AfterValidator(_keyword_value)]] = {}  # noqa: RUF012
+    directives: list[Annotated[Line, AfterValidator(_without_prefix)]] = []  # noqa: RUF012  (pydantic copies it)
+    jobqueue: Keywords = Field(default_factory=Keywords)
 
 
 class Driver(Request):
@@ -150,12 +173,17 @@ class BatchProfile(Request):
                 raise key_error("directives", 'for HTCondor, each has the form "name = value"')
         if "parallel_environment" in self.model_fields_set and self.kind != "sge":
             raise key_error("parallel_environment", "only Grid Engine has one")
-        if self.kind == "oar" and "memory_per_core_property_name" not in self.jobqueue:
+        if self.kind == "oar" and not self.jobqueue.memory_per_core_property_name:
             raise key_error(
                 "memory",
                 "OAR can ask for it only by a property of your site; set jobqueue."
                 'memory_per_core_property_name to its name, or to "not_applicable"',
             )
+        inherited = self.jobqueue.given.keys() - self.driver.jobqueue.given.keys()
+        if self.driver.model_fields_set & {"cores", "memory"}:
+            for key in sorted(inherited & _SIZE_KEYWORDS):
+                cause = "is needed, or the workers' would override the driver's cores and memory"
+                raise key_error(f"driver.jobqueue.{key}", cause)
         return self
 
     @property
@@ -163,7 +191,7 @@ class BatchProfile(Request):
         shared = {
             key: getattr(self.driver, key) or getattr(self, key) for key in ("queue", "account")
         }
-        keywords = self.jobqueue | self.driver.jobqueue
+        keywords = self.jobqueue.model_copy(update=self.driver.jobqueue.given)
         return self.driver.model_copy(update=shared | {"jobqueue": keywords})
 
     def with_workers(self, workers: int | None) -> BatchProfile:
@@ -214,8 +242,11 @@ def load(path: Path) -> Profile:
     def beside(typed: str) -> str:
         return str(path.absolute().parent / Path(typed).expanduser())
 
-    if isinstance(profile, BatchProfile) and profile.logs:
-        return profile.model_copy(update={"logs": beside(profile.logs)})
+    if isinstance(profile, BatchProfile):
+        paths = {"logs": beside(profile.logs)} if profile.logs else {}
+        if profile.python and "/" in profile.python:  # a bare name is looked up on the PATH
+            paths["python"] = beside(profile.python)
+        return profile.model_copy(update=paths)
     if isinstance(profile, Scheduler) and profile.tls:
         files = {key: beside(typed) for key, typed in profile.tls}
         for key, file in files.items():
