@@ -169,6 +169,20 @@ class Clashing(toys.MeanError):
         search_sup: int = 0
 
 
+class Misspelt(toys.MeanError):
+    variables: ClassVar = {"l1_error": Variable(CELL, "", {"reference": "reference_12"})}
+
+
+class Restarting(toys.Lattice):
+    def points(self, stream, rows, columns):
+        return stream.generator().random((len(rows), len(columns)))
+
+
+class Transposed(toys.Lattice):
+    def points(self, stream, rows, columns):
+        return super().points(stream, rows, columns).T
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "message"),
     [
@@ -176,6 +190,9 @@ class Clashing(toys.MeanError):
         ("My Method", toys.Shrunk, "one word in lower case"),
         ("thing", dict, "must be a subclass"),
         ("clashing", Clashing, "'search_sup' is taken"),
+        ("misspelt", Misspelt, "the reference of l1_error must be one of"),
+        ("restarting", Restarting, "the same points for other rows"),
+        ("transposed", Transposed, "must return an array"),
     ],
 )
 def test_what_cannot_be_registered_is_refused(registries, name, kind, message):
@@ -188,3 +205,44 @@ def test_an_unregistered_name_is_refused():
         ridgemc.InputError, match="method: 'gredy' is unknown; did you mean 'greedy'"
     ):
         ridgemc.Workflow(**PLAIN, method="gredy")
+
+
+class InPlace(toys.MeanError):
+    def chunk(self, errors):
+        return {"sum": np.sqrt(errors.squares, out=errors.squares).sum(axis=1)}
+
+
+class WithoutTrials(toys.MeanError):
+    def finalise(self, total, widths):
+        return {"l1_error": total["sum"].mean(axis=0)}
+
+
+class Undeclared(toys.MeanError):
+    def finalise(self, total, widths):
+        return {"l2_error": total["sum"]}
+
+
+class OneWidth(toys.Halvings):
+    def rounds(self, networks, widths, total):
+        return {"halvings": np.array((yield [toys.Work("look", self.largest, (networks, 4), 0)]))}
+
+
+class TooWide(toys.Shrunk):
+    def network(self, trial, width):
+        return super().network(trial, 2 * width)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "message"),
+    [
+        ("mean_error", InPlace, "read-only"),
+        ("mean_error", WithoutTrials, "WithoutTrials: l1_error must have the shape"),
+        ("mean_error", Undeclared, "'l2_error', which is not among its variables"),
+        ("halvings", OneWidth, "OneWidth: halvings must have the shape"),
+        ("shrunk", TooWide, "TooWide.network: at width 4"),
+    ],
+)
+def test_a_slip_in_a_class_stops_the_run_before_it_gives_numbers(registered, name, kind, message):
+    ridgemc.register(name, kind)
+    with pytest.raises(ridgemc.RunError, match=message):
+        ridgemc.run(ridgemc.Workflow(**TOYS, halve_below=0.1))

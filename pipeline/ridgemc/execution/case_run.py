@@ -19,6 +19,7 @@ from ridgemc.execution.progress import Progress
 from ridgemc.execution.rounds import RoundJobs
 from ridgemc.execution.schedule import JobPlan, Schedule, TaskSize, TrialGroup, schedules
 from ridgemc.methods import Networks
+from ridgemc.metrics import Metric
 from ridgemc.store.records import CaseRecords
 from ridgemc.store.results import Results
 from ridgemc.store.variables import CELL
@@ -80,9 +81,9 @@ class CaseRun:
         if (total := self._sums.add(group, plan.blocks, outcome.by_block)) is None:
             return ()
         for name, metric in self._experiment.metrics.items():
-            self._store(
-                group.trials, group.widths, metric.finalise(total[name], np.array(group.widths))
-            )
+            values = metric.finalise(total[name], np.array(group.widths))
+            metric.check_values(values, (self._computed(group), len(group.widths)))
+            self._store(group.trials, group.widths, values)
         return self._follow_ups(group, total, outcome.networks)
 
     def _follow_ups(
@@ -98,10 +99,19 @@ class CaseRun:
                     self._name,
                     metric.rounds(shared, widths, own),
                     self._new_graph,
-                    partial(self._store, served, widths),
+                    partial(self._store_follow_up, metric, served, widths),
                     self._progress,
                     metric.costs(widths).follow_up,
                 ).next_jobs()
+
+    def _computed(self, group: TrialGroup) -> int:
+        return 1 if self._experiment.method.is_deterministic else len(group.trials)
+
+    def _store_follow_up(
+        self, metric: Metric, trials: Sequence[int], widths: Sequence[int], values: Any
+    ) -> None:
+        metric.check_values(values, (len(widths),))
+        self._store(trials, widths, values)
 
     def _store(
         self, trials: Sequence[int], widths: Sequence[int], values: Mapping[str, Any]

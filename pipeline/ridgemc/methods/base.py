@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from ridgemc.common.arrays import Array
+from ridgemc.errors import RunError
 from ridgemc.networks.neurons import Neurons
 from ridgemc.problems.blocks import Block, Errors
 from ridgemc.problems.costs import Costs
@@ -68,7 +69,7 @@ class Method(Part):
         return False
 
     def network(self, trial: int, width: int) -> Neurons:
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs `network` or `add_networks`")
 
     def add_networks(
         self, tasks: Tasks, trials: Sequence[int], widths: Sequence[int], recall: Recall
@@ -89,4 +90,12 @@ class Method(Part):
         )
 
     def _listed(self, trial: int, widths: Sequence[int]) -> Listed:
-        return Listed(trial, widths, [self.network(trial, width) for width in widths])
+        networks = [self.network(trial, width) for width in widths]
+        for width, (a, c, v) in zip(widths, networks, strict=True):
+            count, outputs = min(len(a), width), self.problem.measure.outputs.dim
+            if (shapes := (c.shape, v.shape)) != (wanted := ((count,), (count, outputs))):
+                raise RunError(
+                    f"{type(self).__name__}.network: at width {width}, c and v must have the "
+                    f"shapes {wanted}, not {shapes}"
+                )
+        return Listed(trial, widths, networks)

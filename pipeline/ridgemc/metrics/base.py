@@ -4,9 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ridgemc.common.arrays import Array
+from ridgemc.errors import RunError
 from ridgemc.problems.blocks import Errors
 from ridgemc.problems.parts import Part
+from ridgemc.store.variables import CELL
 
 Statistic: TypeAlias = dict[str, Array]  # saved by these names while a trial is under way
 
@@ -32,6 +36,18 @@ class Metric(Part, ABC):
     def finalise(self, total: Statistic, widths: Array) -> dict[str, Any]:
         """The values of its variables. One that has no trials takes a single number."""
         return total
+
+    def check_values(self, values: Any, axes: tuple[int, ...]) -> None:
+        """Refuse what NumPy would silently spread over the trials or the widths."""
+        own = type(self).__name__
+        if not isinstance(values, dict):
+            raise RunError(f"{own} must return a dict of values, not {values!r:.60}")
+        for name, value in values.items():
+            if name not in self.variables:
+                raise RunError(f"{own} returned {name!r}, which is not among its variables")
+            dims, shape = self.variables[name].dims, np.shape(value)
+            if dims[:2] == CELL and shape[: len(shape) + len(CELL) - len(dims)] != axes:
+                raise RunError(f"{own}: {name} must have the shape {axes}, not {shape}")
 
 
 class Work(NamedTuple):

@@ -50,4 +50,8 @@ class Block:
         """Of networks with these values (widths, M, m), which leave out the measure's bias."""
         squares = self._outputs.squared_norms
         signed_squares = None if signed is None else squares(signed)
-        return Errors(self, squares(values - self._reference), weight_norms, signed_squares)
+        arrays = squares(values - self._reference), weight_norms, signed_squares
+        for array in arrays:
+            if array is not None:
+                array.flags.writeable = False  # all metrics share it
+        return Errors(self, *arrays)

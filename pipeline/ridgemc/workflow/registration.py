@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from ridgemc import inputs, measures
 from ridgemc.errors import InputError
 from ridgemc.methods import METHODS, Method
 from ridgemc.metrics import METRICS, Metric
 from ridgemc.problems.parts import Part
-from ridgemc.sampling import SAMPLERS, Source
+from ridgemc.sampling import SAMPLERS, PointSet, Source
+from ridgemc.sampling.streams import Stream
 from ridgemc.store.variables import CASE_VARIABLES
 from ridgemc.workflow.case import Case
 
@@ -18,6 +21,7 @@ _REGISTRIES: dict[type, dict[str, Any]] = {
     measures.MeasureSpec: measures.KINDS,
     inputs.InputsSpec: inputs.KINDS,
 }
+_NORMS = ("reference_sup", "reference_l2")
 
 
 def register(name: str, kind: type) -> None:
@@ -33,7 +37,24 @@ def register(name: str, kind: type) -> None:
         raise InputError(f"{name!r} is the name of ridgemc's own {registry[name].__name__}")
     if issubclass(kind, Part):
         _check_names(kind, replaced=registry.get(name))
+    if issubclass(kind, PointSet):
+        _check_points(kind)
     registry[name] = kind
+
+
+def _check_points(sampler: type[PointSet]) -> None:
+    stream, columns = Stream(0), range(min(2, sampler.dimension))
+    first, second = (
+        sampler(stream, rows.start, len(rows)).points(stream, rows, columns)
+        for rows in (range(8), range(8, 16))
+    )
+    if np.shape(first) != (8, len(columns)) or not np.all((first > 0) & (first < 1)):
+        cause = "must return an array (rows, columns), strictly between 0 and 1"
+    elif np.array_equal(first, second):
+        cause = "gives the same points for other rows; draw from `stream.child(rows.start)`"
+    else:
+        return
+    raise InputError(f"{sampler.__name__}.points {cause}")
 
 
 def _check_names(part: type[Part], replaced: type | None) -> None:
@@ -52,3 +73,6 @@ def _check_names(part: type[Part], replaced: type | None) -> None:
     for name, field in part.Keys.model_fields.items():
         if field.is_required():
             raise InputError(f"{part.__name__}: the key {name!r} needs a default")
+    for name, variable in part.variables.items():
+        if variable.attrs.get("reference", _NORMS[0]) not in _NORMS:
+            raise InputError(f"{part.__name__}: the reference of {name} must be one of {_NORMS}")
