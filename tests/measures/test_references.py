@@ -223,3 +223,24 @@ def test_a_variable_that_gamma_reads_may_change_between_uses():
     assert ridgemc.sample(measure, 1, "relu").v == 1
     heights[0] = 2.0
     assert ridgemc.sample(measure, 1, "relu").v == 2
+
+
+def test_functions_that_work_in_place_give_the_same_numbers():
+    def leaky(u):
+        u[u < 0] *= 0.1
+        return u
+
+    def cosine(a, c):
+        a /= np.linalg.norm(a, axis=1, keepdims=True)
+        return a[:, 0]
+
+    def errors(activation, gamma):
+        base = ridgemc.Gaussian(3, bias_std=1)
+        measure = base + ridgemc.Density(base, gamma, estimate_draws=4096)
+        keys = {"inputs": np.eye(3), "trials": 2, "widths": [16]}
+        return ridgemc.run(
+            ridgemc.Workflow(measure=measure, activation=activation, **keys)
+        ).l2_error
+
+    on_copies = errors(lambda u: leaky(u.copy()), lambda a, c: cosine(a.copy(), c))
+    np.testing.assert_allclose(errors(leaky, cosine), on_copies)

@@ -140,7 +140,7 @@ class Density(Weighted):
                     f"not {a.shape} and {c.shape}"
                 )
         values = finite_array(
-            usercode.call("gamma", self._gamma, a, c), "gamma", allow_complex=True
+            usercode.call("gamma", self._gamma, a.copy(), c.copy()), "gamma", allow_complex=True
         )
         if values.ndim not in (1, 2) or len(values) != source.count:
             raise InputError(

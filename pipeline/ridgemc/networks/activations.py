@@ -38,7 +38,7 @@ class Activation:
     periodic: bool = False
 
     def __call__(self, u: Array) -> Array:
-        values = _floats(f"the activation {self.name}", self.function, u)
+        values = self._floats("the activation", self.function, u)
         if values.dtype.kind == "c" and not self.is_complex:
             raise RunError(f"the activation {self.name} must be complex everywhere, or nowhere")
         return values
@@ -49,14 +49,14 @@ class Activation:
                 f"the activation {self.name} has no derivative; "
                 "give one as ridgemc.Activation(..., derivative=...)"
             )
-        return _floats(f"the derivative of {self.name}", self.derivative, u)
+        return self._floats("the derivative of", self.derivative, u)
 
     def check(self, arguments: Array) -> None:
         """Refuse a user's function that is not what it claims to be, in these arguments' range."""
         if self.built_in:
             return
         u = np.unique([*arguments.flat, *np.linspace(arguments.min(), arguments.max(), 999)])
-        values, others = self(u[None].copy())[0], self(u[::-3, None].copy())[:, 0]
+        values, others = self(u[None])[0], self(u[::-3, None])[:, 0]
         noise = 1e-6 * np.nanmax(abs(values))
         if (abs(values[::-3] - others) > noise).any():
             raise InputError(f"{self.name} must act on each number alone, whatever the others are")
@@ -78,9 +78,7 @@ class Activation:
 
     @cached_property
     def is_complex(self) -> bool:
-        return np.iscomplexobj(
-            _floats(f"the activation {self.name}", self.function, _PROBES.copy())
-        )
+        return np.iscomplexobj(self._floats("the activation", self.function, _PROBES))
 
     @cached_property
     def degree(self) -> float:
@@ -100,21 +98,23 @@ class Activation:
         reach = 1 / (128 * float(np.finfo(dtype).eps)) if self.periodic else math.inf
         return self.formula is not None and largest < reach
 
-
-def _floats(role: str, function: Callable[[Array], Array], u: Array) -> Array:
-    """A function's values at u, which it may have given as integers, booleans or objects."""
-    with np.errstate(all="ignore"):  # what is not finite is refused once it is summed
-        # A formula such as exp(u) − 1 may keep no digit in single precision.
-        values = plain_array(usercode.call(role, function, u.astype(float, copy=False)), role)
-    if values.shape != u.shape:
-        raise RunError(
-            f"{role} must keep its argument's shape {u.shape}, but returned {values.shape}"
-        )
-    values = np.array(values.tolist()) if values.dtype == object else values
-    if values.dtype.kind not in "biufc":
-        raise RunError(f"{role} must return numbers, not {values.dtype}")
-    with np.errstate(all="ignore"):
-        return values.astype(np.result_type(u, 1j if values.dtype.kind == "c" else 1.0), copy=False)
+    def _floats(self, role: str, function: Callable[[Array], Array], u: Array) -> Array:
+        """A function's values at u, which it may have given as integers, booleans or objects."""
+        role = f"{role} {self.name}"
+        # A formula such as exp(u) − 1 may keep no digit in single precision, or work in place.
+        argument = u.astype(float, copy=not self.built_in)
+        with np.errstate(all="ignore"):  # what is not finite is refused once it is summed
+            values = plain_array(usercode.call(role, function, argument), role)
+        if values.shape != u.shape:
+            raise RunError(
+                f"{role} must keep its argument's shape {u.shape}, but returned {values.shape}"
+            )
+        values = np.array(values.tolist()) if values.dtype == object else values
+        if values.dtype.kind not in "biufc":
+            raise RunError(f"{role} must return numbers, not {values.dtype}")
+        with np.errstate(all="ignore"):
+            dtype = np.result_type(u, 1j if values.dtype.kind == "c" else 1.0)
+            return values.astype(dtype, copy=False)
 
 
 ActivationLike: TypeAlias = str | Activation | Callable[[Array], Array]
