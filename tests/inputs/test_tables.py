@@ -13,6 +13,15 @@ from ridgemc.inputs import table
 CLEAN = "1.5,-2.25,3\n0.125,5,1000\n7,8.5,-9\n"
 
 
+@pytest.mark.parametrize("header", [np.logspace(0, 2, 8), np.linspace(1, 0, 8).round(2)])
+def test_an_uneven_grid_above_the_numbers_is_no_input(tmp_path, header):
+    rows = np.vstack([header, np.random.default_rng(0).normal(size=(12, 8))])
+    np.savetxt(tmp_path / "x.csv", rows, delimiter=",")
+    keys = {"measure": ridgemc.Gaussian(8), "activation": "relu", "trials": 1, "widths": [4]}
+    with pytest.raises(ridgemc.InputError, match="line 1 looks like a header of numbers"):
+        ridgemc.run(ridgemc.Workflow(inputs={"kind": "file", "path": tmp_path / "x.csv"}, **keys))
+
+
 @pytest.mark.parametrize(
     "text",
     [

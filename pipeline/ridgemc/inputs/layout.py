@@ -264,12 +264,13 @@ def _has_floats(data: list[_Row]) -> bool:
 
 
 def _is_axis(row: _Row) -> bool:
-    """Whether the numbers rise in a way that chance would not explain."""
+    """Whether the numbers rise or fall in a way that chance would not explain."""
     if len(row) < 3 or not all(map(is_number, row)):
         return False
     with np.errstate(all="ignore"):
         steps = np.diff([float(cell.replace(",", ".")) for cell in row])
-        return bool((steps > 0).all() and (len(row) >= 10 or np.ptp(steps) < 1e-4 * steps[0]))
+        steps *= np.sign(steps[0])
+        return bool((steps > 0).all() and (len(row) >= 7 or np.ptp(steps) < 1e-4 * steps[0]))
 
 
 def _index_columns(names: Header, width: int) -> list[int]:
