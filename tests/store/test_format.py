@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import zarr
 
 import ridgemc
 from live_runs import assert_same_bits, contents
+from ridgemc.study.upgrade import with_defaults_of
 
 
 @pytest.fixture
@@ -81,3 +83,13 @@ def test_a_sampled_store_without_a_sweep_grows_into_the_new_format(sampled, is_i
     assert after.attrs["format_version"] == 2
     xr.testing.assert_allclose(after, ridgemc.run(workflow), rtol=1e-12)
     xr.testing.assert_equal(after.l2_error.reindex_like(before.l2_error)[:2], before.l2_error[:2])
+
+
+def test_keys_that_only_spell_out_how_a_file_was_read_make_no_other_study():
+    header = SimpleNamespace(format_version=1, workflow={"measure": {"path": "layer.npz"}})
+    before = {"measure.path": "layer.npz"}
+    spelt_out = before | {"measure.bias": False, "inputs.header": False, "inputs.columns": [1, 2]}
+    assert with_defaults_of(header, spelt_out) == before
+    assert "measure.bias" in with_defaults_of(header, before | {"measure.bias": "b"})
+    header.format_version = 2
+    assert with_defaults_of(header, spelt_out) == spelt_out

@@ -15,6 +15,7 @@ from ridgemc.study.cases import Built
 from ridgemc.workflow.workflow import Point, Workflow
 
 _DEFAULT_RIDGE = 1e-10
+_TABLE_KEYS = ("inputs.header", "inputs.columns", "fit.header", "fit.columns")
 
 
 def refusal(
@@ -40,10 +41,18 @@ def refusal(
 
 
 def with_defaults_of(header: Header, settings: dict[str, Any]) -> dict[str, Any]:
-    """Flat settings, with what the store's own version would have filled in."""
-    stored = dotted.flattened(header.workflow).get("fit.ridge")
-    is_default = header.format_version == 1 and stored == _DEFAULT_RIDGE
-    return {"fit.ridge": stored} | settings if is_default else settings
+    """Flat settings, as the store's own version would have written them."""
+    if header.format_version > 1:
+        return settings
+    stored = dotted.flattened(header.workflow)
+    # These may only spell out how that version read a file. If not, the first draws differ.
+    known = {
+        key: value
+        for key, value in settings.items()
+        if key in stored or not (key in _TABLE_KEYS or (key.endswith(".bias") and value is False))
+    }
+    is_default = stored.get("fit.ridge") == _DEFAULT_RIDGE
+    return {"fit.ridge": _DEFAULT_RIDGE} | known if is_default else known
 
 
 def upgraded(earlier: Results, header: Header, outdated: Mapping[CaseIndex, InputError]) -> Header:
