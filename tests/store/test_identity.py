@@ -223,3 +223,20 @@ def test_what_a_factory_loads_is_part_of_the_study(tmp_path):
     np.savez(tmp_path / "layer1.npz", a=[[1], [2]], c=[0, -9], v=[1, 2e-9])
     with pytest.raises(ridgemc.InputError, match="different study"):
         ridgemc.run(workflow, tmp_path / "s")
+
+
+def test_what_a_factory_imports_when_it_is_called_is_part_of_the_study(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import ridgemc\n"
+        "def make():\n"
+        "    import late_settings\n"
+        "    return ridgemc.Atoms([[1]], [9], [late_settings.V])\n"
+    )
+    keys = {"measure": {"kind": "python", "factory": "mine.py:make"}, "activation": "relu"}
+    workflow = ridgemc.Workflow(tmp_path, widths=[4], trials=1, inputs=zoo.BOX, **keys)
+    (tmp_path / "late_settings.py").write_text("V = 1")
+    assert ridgemc.run(workflow, tmp_path / "s").total_variation == 1
+    (tmp_path / "late_settings.py").write_text("V = 2.5")
+    assert ridgemc.run(workflow).total_variation == 2.5
+    with pytest.raises(ridgemc.InputError, match=r"late_settings\.py have changed"):
+        ridgemc.run(workflow, tmp_path / "s")

@@ -61,11 +61,18 @@ class Folder:
                 f"this study runs your Python code, {reference!r}; pass --workflow to allow that"
             )
         if reference not in self._functions:
-            path = self.read(file)
-            self._functions[reference], neighbours = usercode.load(path, name)
-            for neighbour in neighbours:
-                self.read(str(Path(file).parent / neighbour.relative_to(path.parent)))
+            with self.imports_beside(reference):
+                self._functions[reference] = usercode.load(self.read(file), name)
         return self._functions[reference]
+
+    @contextmanager
+    def imports_beside(self, reference: str) -> Iterator[None]:
+        """Put on record the modules beside "file.py:name" that the block imports."""
+        file = reference.rpartition(":")[0]
+        with usercode.importing_from(folder := self.locate(file).parent) as neighbours:
+            yield
+        for neighbour in neighbours:
+            self.read(str(Path(file).parent / neighbour.relative_to(folder)))
 
 
 def _digest(path: Path) -> str:

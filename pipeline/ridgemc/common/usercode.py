@@ -2,7 +2,8 @@
 
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -23,25 +24,31 @@ def call(role: str, function: Callable[..., Any], *args: Any, **keywords: Any) -
         raise RunError(f"{role} failed{place}: {type(error).__name__}: {error}") from error
 
 
-def load(path: Path, name: str) -> tuple[Any, list[Path]]:
-    """The object `name` of a Python file, and the modules beside the file that it imported.
+@contextmanager
+def importing_from(folder: Path) -> Iterator[list[Path]]:
+    """Lets code import the modules in a folder, whose files are in the list at the end.
 
     None of them stays importable, so their code is pickled by value and reaches workers that
     cannot see these files.
     """
-    with reading(path):
-        source = path.read_bytes()
-    folder, known = path.parent.absolute(), set(sys.modules)
+    known, files = set(sys.modules), list[Path]()
     sys.path.insert(0, str(folder))
     try:
-        namespace = call(str(path), _execute, source, path)
+        yield files
     finally:
         sys.path.remove(str(folder))
-        neighbours = [_forget(module, folder) for module in set(sys.modules) - known]
+        files += sorted(filter(None, (_forget(each, folder) for each in set(sys.modules) - known)))
+
+
+def load(path: Path, name: str) -> Any:
+    """The function `name` of a Python file."""
+    with reading(path):
+        source = path.read_bytes()
+    namespace = call(str(path), _execute, source, path)
     if not callable(namespace.get(name)):
         functions = [key for key, value in namespace.items() if callable(value)]
         raise InputError(f"{path} defines no function {name!r}; {suggestion(name, functions)}")
-    return namespace[name], sorted(file for file in neighbours if file)
+    return namespace[name]
 
 
 def _execute(source: bytes, path: Path) -> dict[str, Any]:

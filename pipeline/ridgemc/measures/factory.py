@@ -14,7 +14,9 @@ class FactorySpec(MeasureSpec):
     law: Law | None = None
 
     def build(self, folder: Folder) -> Measure:
-        measure = usercode.call(self.factory, folder.function(self.factory), **self.params)
+        factory = folder.function(self.factory)
+        with folder.imports_beside(self.factory):
+            measure = usercode.call(self.factory, factory, **self.params)
         if not isinstance(measure, Measure):
             raise InputError(
                 f"{self.factory} must return a measure such as ridgemc.Density, not {measure!r:.60}"
