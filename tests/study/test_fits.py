@@ -184,3 +184,33 @@ def test_a_grid_of_short_decimals_is_no_rounded_copy(rng, dim):
     for inputs, shared in ((rng.random((500, dim)), 0), (grid(16), 6**dim)):
         workflow = study(Gaussian(dim), inputs, grid(11), [4], method="refit")
         assert ridgemc.run(workflow).fit_overlap == shared
+
+
+@pytest.mark.parametrize("method", ["refit", "greedy"])
+def test_tokens_that_were_all_seen_are_fitted_exactly(rng, method):
+    layer, tokens = Atoms(**plain.random_layer(rng, 400, 8, ())), rng.normal(size=(40, 8))
+    x, fit = (tokens[rng.integers(40, size=count)] for count in (300, 3000))
+    assert errors(layer, x, fit, [90], method=method) < 1e-11
+
+
+def test_one_far_off_point_does_not_decide_the_ridge(rng, tmp_path):
+    layer, x = Atoms(**plain.random_layer(rng, 100, 5, ())), rng.normal(size=(700, 5))
+    np.save(tmp_path / "x.npy", np.vstack([x[200:], 1000 * x[:1]]))
+    fit = {"kind": "file", "path": tmp_path / "x.npy"}
+    default, least = (
+        errors(layer, x[1:200], fit | keys, [50, 150], method="refit")
+        for keys in ({}, {"ridge": 0})
+    )
+    assert (default < 1.3 * least).all()
+
+
+def test_atoms_that_the_fitting_points_say_nothing_of_keep_their_weights(rng, tmp_path):
+    layer, x = rarely_firing(rng), rng.normal(size=(400, 20)) / 5
+    layer["c"][:100] += 2
+    workflow = study(Atoms(**layer), 10 * x[:50], x[50:], [390, 400])
+    assert ridgemc.run(workflow, tmp_path / "s.zarr").l2_error[0, 1] < 1e-11
+    network = ridgemc.export(tmp_path / "s.zarr", 390, workflow=workflow)
+    is_silent = (x[50:] @ network.a.T + network.c <= 0).all(axis=0)
+    own = dict(zip(layer["c"], layer["v"], strict=True))
+    assert is_silent.sum() > 10
+    np.testing.assert_allclose(network.v[is_silent].ravel(), [own[c] for c in network.c[is_silent]])

@@ -75,6 +75,7 @@ class Fitting(Method):
         self.fit, weights = problem.fit, problem.measure.outputs.weights
         # A layer that has an output bias keeps one, and gets it fitted for free.
         self.has_bias = problem.measure.bias is not None
+        self.seen_share = self.fit.overlap / problem.inputs.count
         self._validation = validation_points(self.fit.points, self.validation_share)
         self._output_scales = 1.0 if weights is None else np.sqrt(weights)  # to the plain norm
 
@@ -157,16 +158,17 @@ class Fitting(Method):
         counts = [min(width, len(neurons.c)) for width in widths]
         pool, places, kept = self.choose(pool, counts[-1], kept)
         neurons, units = neurons.take(places), units[places]
-        fits = self._fits(Regression(*pool, self.has_bias), neurons, counts, targets)
+        fits = self.fits(pool, neurons, counts, targets)
         weights = {
             width: (fits[count].weights / units[:count], fits[count].bias / self._output_scales)
             for width, count in zip(widths, counts, strict=True)
         }
         return Fitted(trial, widths, neurons.take(slice(counts[-1])), weights, kept)
 
-    def _fits(
-        self, regression: Regression, neurons: Neurons, widths: list[int], targets: Targets
+    def fits(
+        self, pool: Pool, neurons: Neurons, widths: list[int], targets: Targets
     ) -> dict[int, Fit]:
+        regression = Regression(*pool, self.has_bias, self.seen_share)
         if (ridge := self.fit.ridge) is None:
             fits = validated(regression, {width: self.own_share(width) for width in widths})
         else:

@@ -7,14 +7,16 @@ import numpy as np
 from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError
 from ridgemc.measures.discrete import Discrete
-from ridgemc.methods.fitting import Fitting, Pool
+from ridgemc.methods.fitting import Fitting, Pool, Targets
 from ridgemc.networks.neurons import Neurons
 from ridgemc.optimize.least_squares import NormalEquations, penalties
+from ridgemc.optimize.regression import Fit
 from ridgemc.optimize.selection import select
 from ridgemc.problems.costs import Costs
 from ridgemc.problems.settings import MAX_FITTED
 
 _SELECTION_RIDGE = 1e-10  # one for all widths, so that their neurons are nested
+_ALL_SEEN = 0.9  # from this share of inputs that are fitting points, there is nothing to flatter
 
 
 class Greedy(Fitting):
@@ -60,9 +62,24 @@ class Greedy(Fitting):
         equations, ridge, centre = pool.equations, self.fit.ridge, np.zeros_like(pool.own)
         if ridge is None:
             # Points that helped to choose the neurons would flatter a small ridge.
-            equations -= NormalEquations.of(pool.validation)
+            if self.seen_share < _ALL_SEEN:
+                equations -= NormalEquations.of(pool.validation)
             ridge, centre = _SELECTION_RIDGE, pool.own * self.own_share(len(pool.own))
         lambdas = penalties(ridge, equations.energies, pool.energy)
         begun = np.asarray(kept.get("choices", ())).tolist()
         places = select(equations, count, lambdas, centre, self.has_bias, begun)
         return pool.take(places), places, {"choices": places} if count > len(begun) else {}
+
+    def fits(
+        self, pool: Pool, neurons: Neurons, widths: list[int], targets: Targets
+    ) -> dict[int, Fit]:
+        """An atom keeps its weight if it never fires on the points, or if no atom is left out."""
+        fits = super().fits(pool, neurons, widths, targets)
+        if self.atoms is None or self.fit.ridge is not None:
+            return fits
+        for width, fit in fits.items():
+            is_whole = width == self.atoms.count
+            keeps = (pool.equations.energies[:width, None] == 0) | is_whole
+            weights = np.where(keeps, pool.own[:width], fit.weights)
+            fits[width] = fit._replace(weights=weights, bias=fit.bias * (not is_whole))
+        return fits

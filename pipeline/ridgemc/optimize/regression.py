@@ -43,7 +43,8 @@ class Regression:
     """Of a whole number of tiles of neurons. A ridge is λ over `energy`, a typical ‖Φ_j‖².
 
     `repeats` says how often each validation point is among those of the equations, if at all.
-    Without `intercept` the bias is zero.
+    Without `intercept` the bias is zero. `seen_share` of the inputs to come are fitting points, as
+    common tokens are, and for those the error that counts is the residual as it is.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class Regression:
         own: Array,
         energy: float,
         intercept: bool,
+        seen_share: float = 0,
     ) -> None:
         self.validation, self.energy, self.points = validation, energy, equations.points
         self._own, self._intercept, self._energies = own, intercept, equations.energies
@@ -63,7 +65,9 @@ class Regression:
         self._cross = equations.cross - np.outer(sums, self._target_means)
         self._features = np.ascontiguousarray(self._centred(validation.features).conj())
         self._targets = validation.targets - self._target_means
-        self._is_fitted = np.broadcast_to(validation.repeats, len(self._targets)) > 0
+        repeats = np.broadcast_to(validation.repeats, len(self._targets))
+        self._is_fitted = repeats > 0
+        self._unseen, self._seen = 1 - seen_share, seen_share * repeats / repeats.mean()
         self._qr: tuple[Array, Array] | None = None  # R and Q*Y, in place of these two
 
     def fits(self, ridge: float, most_alpha: Mapping[int, float]) -> Iterator[tuple[int, Fit]]:
@@ -75,15 +79,16 @@ class Regression:
             residuals, pulled = self._targets - sums[:, :outputs], sums[:, outputs:-1]
             leverages = sums[:, -1].real + self._intercept / self.points
             # Leaving out a point, with its copies, divides its residual by this.
-            rest = np.maximum(1 - leverages * self.validation.repeats, 1e-15)[:, None]
-            alpha = _best_multiple(pulled / rest, residuals / rest, most_alpha[width])
+            rest = np.maximum(1 - leverages * self.validation.repeats, 1e-15)
+            growth = np.sqrt(self._unseen / rest**2 + self._seen)[:, None]
+            alpha = _best_multiple(pulled * growth, residuals * growth, most_alpha[width])
             residuals = residuals - alpha * pulled
             weights = backward(lower, solved[:width, :outputs] + alpha * solved[:width, outputs:])
             bias = self._target_means - self._feature_means[:width] @ weights
             variance = squared_lengths(weights - alpha * self._own[:width]).sum()
             variance /= leverages[self._is_fitted].mean() * self.points or 1
             squares = squared_lengths(residuals)
-            misses = squares / rest[:, 0] ** 2
+            misses = squares * growth[:, 0] ** 2
             yield (
                 width,
                 Fit(

@@ -54,12 +54,13 @@ class Builder:
         with located("fit"):
             # Even where no method needs them, so that their file is checked and on record.
             fit = self._fit(settings, measure, inputs)
+            fit = self._with_overlap(settings, measure, inputs, fit) if fit and needs.fit else None
         if basis is None:
             key = "basis", measure_key, _inputs_key(settings, "inputs", measure)
             basis = self._once(key, lambda: _basis(measure, inputs))
         drawn = measure if basis is None else measure.in_basis(basis)
         sequences = Sequences(drawn, sampler, Stream(settings.seed, (Purpose.NEURONS,)))
-        how = settings.precision, settings.device, needs, fit if needs.fit else None
+        how = settings.precision, settings.device, needs, fit
         problem = Problem(sequences, inputs, activation, *how)
         if problem.dtype == "float32" and not Probe(problem).suits_single_precision():
             problem = replace(problem, precision="float64")
@@ -85,12 +86,8 @@ class Builder:
             with located("measure"):
                 check_reference(measure, lambda: problem.inputs.scattered(128), activation)
             self._references_checked.add(key)
-        if fit := problem.fit:
-            sets = tuple(_inputs_key(settings, table, measure) for table in _PURPOSES)
-            with located("fit"):
-                values["fit_overlap"] = self._once(
-                    sets, lambda: overlap.count_shared(fit.points, problem.inputs)
-                )
+        if problem.fit:
+            values["fit_overlap"] = problem.fit.overlap
         return values
 
     def python_objects(self, settings: Settings) -> dict[str, object]:
@@ -141,6 +138,13 @@ class Builder:
         if points.count * per_point > _MAX_FIT_VALUES:
             raise InputError(f"lower the number of points to {_MAX_FIT_VALUES // per_point:,}")
         return FitData(points, settings.fit.ridge, settings.fit.pool)
+
+    def _with_overlap(
+        self, settings: Settings, measure: Measure, inputs: InputSet, fit: FitData
+    ) -> FitData:
+        sets = tuple(_inputs_key(settings, table, measure) for table in _PURPOSES)
+        shared = self._once(sets, lambda: overlap.count_shared(fit.points, inputs))
+        return fit._replace(overlap=shared)
 
 
 def _inputs_key(settings: Settings, table: str, measure: Measure) -> Hashable:

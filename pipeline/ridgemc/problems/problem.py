@@ -34,6 +34,7 @@ class FitData(NamedTuple):
     points: InputSet
     ridge: float | None  # None to choose it by validation
     pool: int
+    overlap: int = 0  # how many of the measured inputs are among the points
 
 
 @dataclass(frozen=True)

@@ -32,13 +32,23 @@ def validation_points(points: InputSet, share: float) -> ValidationPoints:
     count = min(_MOST_POINTS, math.ceil(share * len(firsts)))
     generator = Stream(0, (Purpose.VALIDATION,)).generator()
     chosen = generator.choice(len(firsts), count, replace=False)
-    has_copies = isinstance(points, Given) and _have_near_copies(points, firsts, firsts[chosen])
+    has_copies = False
+    if isinstance(points, Given):
+        x = np.concatenate([points.rows(row, row + 1) for row in firsts[chosen].tolist()])
+        chosen, x = chosen[is_usual := _are_usual(x)], x[is_usual]
+        has_copies = _have_near_copies(points, firsts, x[:_NEIGHBOURS])
     return ValidationPoints(firsts[np.sort(chosen)], repeats[np.sort(chosen)], has_copies)
 
 
-def _have_near_copies(points: Given, different: Array, chosen: Array) -> bool:
+def _are_usual(x: Array) -> Array:
+    """The error at one far-off point would decide the ridge for all others."""
+    distances = abs(x - np.median(x, axis=0)).max(axis=1)
+    usual = np.quantile(distances, 0.98, method="lower")
+    return np.asarray(distances <= (10 * usual or np.inf))
+
+
+def _have_near_copies(points: Given, different: Array, some: Array) -> bool:
     """Whether most points have neighbours far nearer than the next, as augmented data have."""
-    some = np.concatenate([points.rows(row, row + 1) for row in chosen[:_NEIGHBOURS].tolist()])
     middle, unit = some.mean(axis=0), np.ptp(some, axis=0).max() or 1
     some, nearest, top = (some - middle) / unit, np.empty((len(some), 0)), 0
     for block in blocks_of(points, points.count):
