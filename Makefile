@@ -1,5 +1,4 @@
 PYTHON ?= python3
-NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 
 .PHONY: demo test test-slow test-oldest test-newest lint
@@ -29,7 +28,7 @@ test-oldest: .venv/developing
 
 # The newest Python that Numba supports.
 test-newest: .venv/developing
-	$(BIN)/uv venv -q --clear --no-python-downloads --python $(NEWEST_PYTHON) .venv/newest
+	$(BIN)/uv venv -q --clear --no-python-downloads --python python3.15 .venv/newest
 	$(BIN)/uv pip install -q --python .venv/newest -e '.[test]'
 	.venv/newest/bin/pytest -q -rs $(PORTABLE)
 
