@@ -20,6 +20,7 @@ from ridgemc.methods import METHODS
 from ridgemc.sampling import SAMPLERS
 
 SWEEPS = {"seed": [5, 0, 1], "sampler": ["sobol", "iid"], "method": ["greedy", "sample", "refit"]}
+ENTRIES = [{"seed": 5}, {"seed": 1, "sampler": "sobol"}, {"seed": 2, "fit.ridge": 1e-6}, {}]
 
 
 class Life:
@@ -69,6 +70,7 @@ class Life:
 def tables(draw):
     name = draw(st.sampled_from(list(zoo.BUILDERS)))
     example = zoo.example(name)
+    swept = draw(st.sampled_from([[], [], ["seed"], ["sampler", "method"], None]))
     return example._asdict() | {
         "trials": draw(st.sampled_from([1, 3])),
         "widths": draw(st.sampled_from([[1], [7], [2, 70]])),
@@ -78,10 +80,7 @@ def tables(draw):
         "random_signs": draw(st.booleans()),
         "search_sup": not example.measure.is_estimated and draw(st.integers(0, 3)) == 3,
         "fit": {"count": 90, "pool": 100},
-        "sweep": {
-            key: SWEEPS[key][:1]
-            for key in draw(st.sampled_from([[], [], ["seed"], ["sampler", "method"]]))
-        },
+        "sweep": ENTRIES[:1] if swept is None else {key: SWEEPS[key][:1] for key in swept},
     }
 
 
@@ -103,7 +102,9 @@ class Lives(RuleBasedStateMachine):
     @rule(width=st.integers(1, 100), axis=st.sampled_from(["trials", "widths", *SWEEPS]))
     def extend(self, width, axis):
         table = self.life.table
-        if axis in table["sweep"]:
+        if axis in SWEEPS and isinstance(table["sweep"], list):
+            table["sweep"] = ENTRIES[: len(table["sweep"]) + 1]
+        elif axis in table["sweep"]:
             table["sweep"][axis] = SWEEPS[axis][: len(table["sweep"][axis]) + 1]
         elif axis == "trials":
             table["trials"] += 1

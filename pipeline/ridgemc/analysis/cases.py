@@ -2,18 +2,47 @@
 
 import json
 import math
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ridgemc.analysis.metrics import Metric, metrics_in
 from ridgemc.common.arrays import Array
-from ridgemc.common.labels import dimension_name
+from ridgemc.common.dotted import value_at, with_values
+from ridgemc.common.labels import CASE, dimension_name
+from ridgemc.store.variables import LABEL
 
 
 def swept_sizes(results: xr.Dataset) -> dict[str, int]:
     errors = results.variables[next(iter(metrics_in(results)))]
     return {str(key): size for key, size in errors.sizes.items() if key not in ("trial", "width")}
+
+
+def listed_keys(results: xr.Dataset) -> list[str]:
+    """The keys of a `[[sweep]]`, which vary together."""
+    along = (str(name) for name, each in results.coords.items() if each.dims == (CASE,))
+    return [name for name in along if name not in (CASE, LABEL)]
+
+
+def case_keys(results: xr.Dataset) -> list[str]:
+    """The coordinates that tell the cases apart."""
+    return [*swept_sizes(results), *listed_keys(results)]
+
+
+def case_labels(results: xr.Dataset) -> list[dict[str, Any]]:
+    """Each case's values of `case_keys` as Python scalars, with None where it has no such key."""
+    sizes, listed = swept_sizes(results), listed_keys(results)
+    cases: list[dict[str, Any]] = [{} for _ in range(math.prod(sizes.values()))]
+    for key in case_keys(results):
+        values = values_along(results, key, sizes).ravel().tolist()
+        if key in listed:
+            values = [None if value != value or value == "" else value for value in values]
+            if None in values:  # NaN has made floats of whole numbers
+                values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+        for case, value in zip(cases, values, strict=True):
+            case[key] = value
+    return cases
 
 
 def values_along(results: xr.Dataset, name: str, sizes: dict[str, int]) -> Array:
@@ -25,14 +54,16 @@ def values_along(results: xr.Dataset, name: str, sizes: dict[str, int]) -> Array
 
 def case_setting(results: xr.Dataset, key: str) -> Array:
     """Each case's value of a workflow's key, swept or not, or None."""
-    sizes = swept_sizes(results)
-    if dimension_name(key) in results.coords:
+    sizes, workflow = swept_sizes(results), json.loads(results.attrs.get("workflow", "{}"))
+    if isinstance(entries := workflow.get("sweep"), list) and CASE in results.coords:
+        # An entry also has the defaults that are no coordinates, and its values keep their types.
+        numbers = values_along(results, CASE, sizes).ravel().tolist()
+        values = [value_at(with_values(workflow, entries[number]), key) for number in numbers]
+    elif dimension_name(key) in results.coords:
         return values_along(results, dimension_name(key), sizes).ravel()
-    *tables, last = key.split(".")
-    table = json.loads(results.attrs.get("workflow", "{}"))
-    for name in tables:
-        table = table.get(name, {})
-    return np.full(math.prod(sizes.values()), table.get(last))
+    else:
+        values = [value_at(workflow, key)] * math.prod(sizes.values())
+    return np.fromiter(values, object)
 
 
 def is_asked(results: xr.Dataset, metric: Metric) -> Array:

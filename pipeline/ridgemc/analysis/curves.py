@@ -3,13 +3,19 @@
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
 
-from ridgemc.analysis.cases import case_setting, is_asked, swept_sizes, values_along
+from ridgemc.analysis.cases import (
+    case_keys,
+    case_labels,
+    case_setting,
+    is_asked,
+    swept_sizes,
+    values_along,
+)
 from ridgemc.analysis.jackknife import mean_replicates
 from ridgemc.analysis.metrics import STRONGEST, SUPREMA, Inputs, meaning, metrics_in
 from ridgemc.common.arrays import Array
@@ -42,7 +48,7 @@ class Curves:
             raise InputError("the results need at least one case, trial and width; select by list")
         ordered = results.indexes["width"].is_monotonic_increasing
         self.results = results if ordered else results.sortby("width")
-        self.swept = swept_sizes(results)
+        self.swept, self.keys = swept_sizes(results), case_keys(results)
         self.widths: Array = self.results["width"].values
         self.log_widths: Array = np.log(self.widths, dtype=float)
 
@@ -173,12 +179,10 @@ class Curves:
 
     def labels(self) -> list[Labels]:
         """The swept values and the metric of each curve, as Python scalars."""
-        values = [self.results[key].values.tolist() for key in self.swept]
         each = len(self.errors) // self._case_count
-        cases = (case for case in product(*values) for _ in range(each))
+        cases = (case for case in case_labels(self.results) for _ in range(each))
         return [
-            dict(zip(self.swept, case, strict=True), metric=name)
-            for case, name in zip(cases, self.names.tolist(), strict=True)
+            case | {"metric": name} for case, name in zip(cases, self.names.tolist(), strict=True)
         ]
 
     def dataset(self, arrays: Mapping[str, Array], **more_coords: Array) -> xr.Dataset:
@@ -225,5 +229,7 @@ def groups(usable: Array) -> Iterator[tuple[Array, Array]]:
 
 def label_text(value: object) -> str:
     """A swept value or a name on one line, with control characters spelled out."""
+    if value is None:
+        return "-"
     text = str(value).lower() if isinstance(value, bool) else str(value)
     return text if text.isprintable() else repr(text)[1:-1]

@@ -24,6 +24,7 @@ from ridgemc.analysis.canvas import (
     widen_for_legends,
 )
 from ridgemc.analysis.captions import caption
+from ridgemc.analysis.cases import listed_keys
 from ridgemc.analysis.curves import Curves, Labels, label_text
 from ridgemc.analysis.layout import Panel, Style, arrange
 from ridgemc.analysis.metrics import METRICS, STRONGEST
@@ -31,6 +32,7 @@ from ridgemc.analysis.slopes import local_rate_arrays, rate_arrays
 from ridgemc.analysis.spread import summary_arrays
 from ridgemc.analysis.trend import trend_of
 from ridgemc.common.arrays import Array
+from ridgemc.common.labels import CASE
 from ridgemc.errors import InputError
 
 Studies: TypeAlias = xr.Dataset | Mapping[str, xr.Dataset]
@@ -64,6 +66,7 @@ class Case(NamedTuple):
     labels: Labels
     widths: Array
     values: dict[str, Any]  # its part of each variable of the statistics
+    listed: list[str]  # those of its labels that vary together
 
 
 Painter: TypeAlias = Callable[[Axes, list[tuple[Case, Style]]], Key]
@@ -160,19 +163,21 @@ def _cases(
     studies: dict[str, Curves], statistics: Callable[[Curves], dict[str, Array]], compared: bool
 ) -> list[Case]:
     # A store joins all panels of a key that it does not sweep, but not those of a search it lacks.
-    swept = {key for curves in studies.values() for key in curves.swept}
+    swept = {key for curves in studies.values() for key in curves.keys}
     settings = [metric.setting for metric in METRICS.values() if metric.setting in swept]
     cases = []
     for name, curves in studies.items():
-        columns = statistics(curves)
+        columns, listed = statistics(curves), listed_keys(curves.results)
         asked = {key: curves.setting(key).astype(bool).tolist() for key in settings}
         for row, labels in enumerate(curves.labels()):
             del labels["metric"]
+            if listed:
+                del labels[CASE]
             labels.update({key: each[row] for key, each in asked.items()})
             values = {key: column[row] for key, column in columns.items()}
             values["remark"] = _remark(curves, row, values)
             store = {"store": name} if compared else {}
-            cases.append(Case(store | labels, curves.widths, values))
+            cases.append(Case(store | labels, curves.widths, values, listed))
     return cases
 
 
@@ -203,7 +208,8 @@ def _draw(
     quantity: str,
     remarks: list[str],
 ) -> Figure:
-    panels = arrange([case.labels for case in cases], color, one_panel=isinstance(ax, Axes))
+    together = {key for case in cases for key in case.listed}
+    panels = arrange([case.labels for case in cases], color, isinstance(ax, Axes), together)
     if ax is None and len(panels) > MAX_PANELS:
         raise InputError(
             f"{len(cases)} cases need {len(panels)} panels, and a figure holds {MAX_PANELS}; "

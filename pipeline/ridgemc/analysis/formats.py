@@ -36,7 +36,7 @@ def as_json(reports: Mapping[str, Report]) -> str:
 def as_csv(reports: Mapping[str, Report]) -> str:
     """One row for each store, case, metric and width. A case's findings repeat along its widths."""
     rows = [row for name, report in reports.items() for row in _tidy_rows(name, report)]
-    swept = [key for report in reports.values() for key in report.curves.swept]
+    swept = [key for report in reports.values() for key in report.curves.keys]
     keys = dict.fromkeys(["store", *swept]) | dict.fromkeys(key for row in rows for key in row)
     text = io.StringIO()
     writer = csv.writer(text)

@@ -1,6 +1,6 @@
 """Which cases share a panel, and which colour and name each one gets."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.typing import ColorType
 
 from ridgemc.analysis.curves import Labels, label_text
+from ridgemc.common.labels import CASE
 from ridgemc.errors import InputError, suggestion
 
 # Okabe and Ito's colours for colour-blind readers, with a darker yellow that shows on white.
@@ -30,14 +31,20 @@ class Panel(NamedTuple):
     styles: dict[int, Style]  # by the index of the case
 
 
-def arrange(cases: Sequence[Labels], color: str | None, one_panel: bool = False) -> list[Panel]:
+def arrange(
+    cases: Sequence[Labels],
+    color: str | None,
+    one_panel: bool = False,
+    together: Collection[str] = (),
+) -> list[Panel]:
     """Colours for the values of one key, and a panel for each combination of the other keys.
 
     A case that lacks a key, because its store does not sweep it, joins each panel that it fits.
+    The keys `together`, those of a `[[sweep]]`, count as one, named `CASE`, unless `color` is one.
     """
     texts = [{key: label_text(value) for key, value in case.items()} for case in cases]
     keys = list(dict.fromkeys(key for case in cases for key in case))
-    if color is not None and color not in keys:
+    if color is not None and color not in keys and not (color == CASE and together):
         hint = suggestion(color, keys) if keys else "nothing is swept"
         raise InputError(f"cannot colour by {color!r}; {hint}")
     counts = {key: len({text.get(key) for text in texts}) for key in keys}
@@ -45,12 +52,17 @@ def arrange(cases: Sequence[Labels], color: str | None, one_panel: bool = False)
     preferred = [key for key in _BEST_COMPARED if key in varied]
     ranked = preferred + sorted(varied, key=lambda key: -counts[key])
     colored = varied if one_panel else [color] if color else ranked[:1]
+    if together and not one_panel and (color == CASE or (not color and ranked[0] in together)):
+        colored = [key for key in varied if key in together]
 
     unnamed = "not swept" if colored else "mean"
     names = [", ".join(text[key] for key in colored if key in text) or unnamed for text in texts]
     numeric = len(colored) == 1 and all(type(c.get(colored[0])) in (int, float) for c in cases)
     palettes = _palettes(list(dict.fromkeys(names)), numeric, one_panel)
     paneled = [key for key in varied if key not in colored]
+    if color and color in together:  # a key that follows from the colour needs no panels
+        pairs = {key: {(text.get(color), text.get(key)) for text in texts} for key in paneled}
+        paneled = [key for key in paneled if len(pairs[key]) > counts[color]]
     places = [tuple((key, text[key]) for key in paneled if key in text) for text in texts]
     distinct = {place: set(place) for place in places}
 

@@ -62,7 +62,7 @@ def rates_table(report: Report) -> Table:
         ]
 
     order = _in_reading_order(records, range(len(records)))
-    names = ["metric", *map(label_text, curves.swept)]
+    names = ["metric", *map(label_text, curves.keys)]
     errors = [f"N={width}" for width in curves.widths[ends]]
     header = [*names, "trials", *errors, "slope", _INTERVAL, ""]
     remarks = _meanings(report, order)
@@ -106,7 +106,7 @@ def _target_table(report: Report, target: Target) -> Table:
         share = f", in {100 * target.quantile:g}% of trials"
     is_certain = bool(records) and all(record["deterministic"] for record in records)
     title = f"Width needed for {error} {target.error:g}{'' if is_certain else share}"
-    names = [*shown, *map(label_text, report.curves.swept)]
+    names = [*shown, *map(label_text, report.curves.keys)]
     table = Table(title, [*names, "width", _INTERVAL, ""], rows, len(names), remarks)
     return _without_intervals(table) if is_certain else table
 
@@ -127,7 +127,7 @@ def bounds_table(report: Report) -> Table:
         ]
         for place in order
     ]
-    names = ["metric", *map(label_text, curves.swept)]
+    names = ["metric", *map(label_text, curves.keys)]
     bounds = ["Lipschitz bound", "random-sign bound (sampled inputs only)"]
     header = [*names, "mean error", *bounds, ""]
     return Table(f"At N={curves.widths[-1]}", header, rows, len(names), _meanings(report, order))
@@ -178,7 +178,7 @@ def _without_intervals(table: Table) -> Table:
 
 
 def _case(report: Report, record: Record) -> list[str]:
-    return [label_text(record[key]) for key in report.curves.swept]
+    return [label_text(record[key]) for key in report.curves.keys]
 
 
 def _number(value: float, form: str) -> str:

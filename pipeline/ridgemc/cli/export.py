@@ -15,7 +15,7 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="A .npz or .safetensors file.")],
     trial: Annotated[int, typer.Option(help="Counted from 0.")] = 0,
     case: Annotated[
-        list[str] | None, typer.Option(help="KEY=VALUE, once for each swept key.")
+        list[str] | None, typer.Option(help="KEY=VALUE, as often as it takes to name one case.")
     ] = None,
     inputs: Annotated[
         Path | None,

@@ -3,6 +3,7 @@
 import typer
 
 from ridgemc.cli.options import StoreArgument
+from ridgemc.common.labels import dimension_name
 
 _LISTED = 20
 
@@ -31,6 +32,11 @@ def status(store: StoreArgument) -> None:
         labels = [
             f"{dim}={values[i]}"
             for (dim, values), i in zip(header.swept.items(), index, strict=True)
+        ]
+        labels += [
+            f"{dimension_name(key)}={values[index[0]]}"
+            for key, values in header.listed.items()
+            if values[index[0]] is not None
         ]
         lacking = int((~whole_trials[tuple(index)]).sum())
         what = f"{lacking:,} of {header.trials:,} trials" if lacking else "the case's own values"

@@ -8,7 +8,7 @@ import typer
 import ridgemc
 from ridgemc.cli.options import case_values
 from ridgemc.common import outputs
-from ridgemc.common.labels import position
+from ridgemc.common.labels import CASE, chosen_cases, position
 from ridgemc.errors import InputError, located, suggestion
 
 if TYPE_CHECKING:
@@ -29,20 +29,25 @@ Cases = Annotated[
 
 def open_stores(paths: list[str], cases: list[str] | None) -> "dict[str, xr.Dataset]":
     """The stores by name, each cut down to the chosen values of the keys that it sweeps."""
-    from ridgemc.analysis.cases import swept_sizes
+    from ridgemc.analysis.cases import case_keys
 
-    studies = {path: ridgemc.open(path) for path in paths}
-    swept = {key for study in studies.values() for key in swept_sizes(study)}
-    for key, texts in case_values(cases).items():
-        if key not in swept:
-            hint = suggestion(key, sorted(swept)) if swept else "nothing is"
-            raise InputError(f"--case: {key!r} is not swept; {hint}")
-        for path, study in studies.items():
-            if key in study.dims:
-                values = study[key].values.tolist()
-                with located(path):
-                    places = {position(key, text, values) for text in texts}
-                studies[path] = study.isel({key: sorted(places)})
+    studies, wanted = {path: ridgemc.open(path) for path in paths}, case_values(cases)
+    swept = {key for study in studies.values() for key in case_keys(study)}
+    for key in (key for key in wanted if key not in swept):
+        hint = suggestion(key, sorted(swept)) if swept else "nothing is"
+        raise InputError(f"--case: {key!r} is not swept; {hint}")
+    for path, study in studies.items():
+        values = {key: study[key].values.tolist() for key in case_keys(study)}
+        asked = {key: texts for key, texts in wanted.items() if key in values}
+        with located(path):
+            if CASE in values:
+                places = {CASE: chosen_cases(values, asked)}
+            else:
+                places = {
+                    key: sorted({position(key, text, values[key]) for text in texts})
+                    for key, texts in asked.items()
+                }
+        studies[path] = study.isel(places)
     return studies
 
 

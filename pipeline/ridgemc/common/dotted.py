@@ -1,10 +1,10 @@
 """Nested tables seen as flat ones, with dotted keys such as "measure.dim"."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from ridgemc.common.spec import fold_case
-from ridgemc.errors import InputError
+from ridgemc.errors import InputError, located
 
 
 def flattened(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -18,6 +18,33 @@ def flattened(table: Mapping[str, Any]) -> dict[str, Any]:
         else:
             flat[key] = value
     return flat
+
+
+def leaves(table: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Unlike `flattened`, this takes any list as one value, and keeps a key that comes twice."""
+    found = []
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            found += [(f"{key}.{inner}", leaf) for inner, leaf in leaves(value)]
+        else:
+            found.append((key, value))
+    return found
+
+
+def value_at(table: Any, key: str) -> Any:
+    """The value of `key`, or None."""
+    for step in key.split("."):
+        if isinstance(table, list):
+            table = {str(position): each for position, each in enumerate(table)}
+        table = table.get(step) if isinstance(table, Mapping) else None
+    return table
+
+
+def with_values(table: Any, values: Mapping[str, Any]) -> Any:
+    for key, value in values.items():
+        with located(key):
+            table = with_value(table, key, value)
+    return table
 
 
 def with_value(table: Any, key: str, value: Any) -> Any:
@@ -47,6 +74,29 @@ def shared(first: Any, second: Any) -> Any:
     if isinstance(first, list) and isinstance(second, list):
         return [shared(*pair) for pair in zip(first, second, strict=False)]
     return None
+
+
+def split(tables: list[dict[str, Any]]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """What nested tables have in common, and the rest of each, with dotted keys."""
+    common, rests = {}, [dict(table) for table in tables]
+    for key in tables[0]:
+        values = [table.get(key) for table in tables]
+        if all(value == values[0] for value in values):
+            common[key], own = values[0], [dict[str, Any]() for _ in tables]
+        elif all(isinstance(value, dict) for value in values):
+            common[key], own = split([table[key] for table in tables])
+        else:
+            continue
+        for rest, each in zip(rests, own, strict=True):
+            rest[key] = each
+    return common, [dict(leaves(rest)) for rest in rests]
+
+
+def frozen(value: Any) -> Hashable:
+    """A table or a list in a form that a dict can look up."""
+    if isinstance(value, Mapping):
+        return frozenset((key, frozen(each)) for key, each in value.items())
+    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
 
 def normalised(key: str) -> str:

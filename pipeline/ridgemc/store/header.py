@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ridgemc.common.arrays import Array
+from ridgemc.common.labels import CASE, dimension_name
 from ridgemc.errors import InputError, RunError
 from ridgemc.store import format_1
 from ridgemc.store.variables import Variable
@@ -34,6 +35,8 @@ class Header:
     variables: dict[str, Variable]
     only_in: dict[str, list[list[int]]]  # the cases that have a variable, unless all do
     object_digests: dict[str, str] = field(default_factory=dict)  # of Python objects' parts
+    # Each case's value of each key of a `[[sweep]]`, or None if the case has no such key.
+    listed: dict[str, list[Any]] = field(default_factory=dict)
     format_version: int = FORMAT_VERSION
 
     @property
@@ -45,7 +48,12 @@ class Header:
             dim: np.array(values, object if isinstance(values[0], str) else None)
             for dim, values in self.swept.items()
         }
+        swept |= {dimension_name(key): _column(values) for key, values in self.listed.items()}
         return swept | {"trial": np.arange(self.trials), "width": np.array(self.widths)}
+
+    def along(self, coordinate: str) -> str:
+        """A coordinate's dimension."""
+        return CASE if coordinate in map(dimension_name, self.listed) else coordinate
 
     def dims(self, name: str) -> tuple[str, ...]:
         return (*self.swept, *self.variables[name].dims)
@@ -78,6 +86,8 @@ class Header:
             key: json.dumps(fields.pop(key)) for key in ("workflow", "file_digests", "versions")
         }
         version = fields.pop("format_version")
+        if not self.listed:  # so that versions without this field can read the store
+            del fields["listed"]
         texts["layout"] = json.dumps(fields)
         return {"format_version": version, **texts, "checksum": _checksum(texts)}
 
@@ -104,6 +114,17 @@ class Header:
         else:
             layout |= format_1.declarations(fields["workflow"], layout["swept"])
         return cls(**fields, **layout, format_version=version)
+
+
+def _column(values: list[Any]) -> Array:
+    """Values of one type keep it. Numbers have NaN for None, and any other mixture is text."""
+    kinds = set(map(type, values))
+    if kinds in ({int}, {bool}) and (exact := np.array(values)).dtype != object:
+        return exact
+    if kinds <= {int, float, type(None)}:
+        return np.array(values, float)
+    texts = ("" if v is None else v if isinstance(v, str) else json.dumps(v) for v in values)
+    return np.array(list(texts), object)
 
 
 def _checksum(texts: Mapping[str, str]) -> str:

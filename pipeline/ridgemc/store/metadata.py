@@ -12,6 +12,7 @@ from zarr.errors import ZarrUserWarning
 from zarr.storage import MemoryStore
 
 from ridgemc.common.arrays import Array
+from ridgemc.common.labels import dimension_name
 from ridgemc.store.header import Header
 from ridgemc.store.storage import RECORDS
 from ridgemc.store.variables import LABEL
@@ -31,6 +32,7 @@ def documents(header: Header) -> dict[str, bytes]:
     store = MemoryStore(contents)
     group = zarr.create_group(store, zarr_format=3, attributes=header.attributes())
     checked = (ZstdCodec(level=1), Crc32cCodec())  # without a checksum, a flipped bit reads as data
+    labels = " ".join([LABEL, *map(dimension_name, header.listed)])
     for name, variable in header.variables.items():
         group.create_array(
             name,
@@ -39,16 +41,16 @@ def documents(header: Header) -> dict[str, bytes]:
             dtype=str if variable.is_text else float,
             fill_value=variable.blank(()).item(),
             dimension_names=header.dims(name),
-            attributes=variable.attrs | {"coordinates": LABEL},
+            attributes=variable.attrs | {"coordinates": labels},
             compressors=checked,
         )
-    for dim, values in header.coordinates().items():
+    for name, values in header.coordinates().items():
         group.create_array(
-            dim,
+            name,
             shape=values.shape,
             chunks=(_COORDINATE_CHUNK,),
             dtype=str if values.dtype == object else values.dtype,
-            dimension_names=(dim,),
+            dimension_names=(header.along(name),),
             compressors=checked,
             config={"write_empty_chunks": True},
         )[:] = values

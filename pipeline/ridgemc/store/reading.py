@@ -82,10 +82,11 @@ def inspect(storage: Storage) -> tuple[Snapshot, Array]:
         regions, found = dict(chunks.regions(dim)), np.zeros_like(expected)
         stored = storage.read_all(regions)
         unreadable = chunks.decode(dim, stored, found)
+        wrong = (found != expected) & ((found == found) | (expected == expected))  # NaN is a label
         snapshot.damaged += [
             key
             for key, region in regions.items()
-            if key not in stored or key in unreadable or (found[region] != expected[region]).any()
+            if key not in stored or key in unreadable or wrong[region].any()
         ]
     return snapshot, described
 

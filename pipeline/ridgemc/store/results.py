@@ -94,6 +94,6 @@ class Results:
         for name in CASE_VARIABLES.keys() - variables.keys():  # the store is older than these
             variable = CASE_VARIABLES[name]
             variables[name] = tuple(header.swept), variable.blank(header.case_shape), variable.attrs
-        coordinates = header.coordinates()
-        order = {dim: np.argsort(values) for dim, values in coordinates.items()}
+        coordinates = {name: (header.along(name), v) for name, v in header.coordinates().items()}
+        order = {dim: np.argsort(v) for name, (dim, v) in coordinates.items() if name == dim}
         return xr.Dataset(variables, coordinates, header.attributes()).set_coords(LABEL).isel(order)

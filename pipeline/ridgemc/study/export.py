@@ -16,7 +16,7 @@ from ridgemc.common.arrays import Array
 from ridgemc.common.disk import write_npz
 from ridgemc.common.dotted import flattened
 from ridgemc.common.folder import Folder
-from ridgemc.common.labels import dimension_name, position
+from ridgemc.common.labels import CASE, chosen_cases, dimension_name, position
 from ridgemc.errors import InputError, RunError, located, suggestion
 from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.graphs import Graph
@@ -101,7 +101,8 @@ def export(
 def _stored_workflow(header: Header) -> Workflow:
     settings = flattened(header.workflow)
     kinds = {str(value) for key, value in settings.items() if key.endswith(".kind")}
-    if kinds & {"object", "array"} or settings.get("activation", "").startswith("<"):
+    activations = (str(value) for key, value in settings.items() if key.endswith("activation"))
+    if kinds & {"object", "array"} or any(name.startswith("<") for name in activations):
         raise InputError(
             "this study was built from Python objects; pass the same Workflow to ridgemc.export"
         )
@@ -110,8 +111,18 @@ def _stored_workflow(header: Header) -> Workflow:
 
 def _case_index(header: Header, case: Mapping[str, Any]) -> CaseIndex:
     asked = {dimension_name(key): value for key, value in case.items()}
-    for dim in asked.keys() - header.swept.keys():
-        raise InputError(f"{dim} is not swept; {suggestion(dim, header.swept)}")
+    known = [*header.swept, *map(dimension_name, header.listed)]
+    for dim in asked.keys() - known:
+        raise InputError(f"{dim} is not swept; {suggestion(dim, known)}")
+    if header.listed:
+        coordinates = {name: each.tolist() for name, each in header.coordinates().items()}
+        places = chosen_cases(coordinates, {name: [value] for name, value in asked.items()})
+        if len(places) > 1:
+            raise InputError(
+                f"the cases {places!r:.200} all fit; name one with --case {CASE}=NUMBER, "
+                f"or by its {', '.join(known[1:])}"
+            )
+        return (places[0],)
     for dim, values in header.swept.items():
         if dim not in asked and len(values) > 1:
             raise InputError(f"{dim} is swept; name one of {values!r:.200} with --case {dim}=VALUE")

@@ -13,8 +13,9 @@ import numpy as np
 import psutil
 
 from ridgemc import __version__
+from ridgemc.common.dotted import value_at
 from ridgemc.common.folder import Folder
-from ridgemc.common.labels import dimension_name
+from ridgemc.common.labels import CASE, dimension_name
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.execution.experiment import Experiment
 from ridgemc.problems.builder import Builder
@@ -114,8 +115,9 @@ class Study:
             for name in variables
         }
         header = Header(
-            workflow=self.workflow.resolved() | {"sweep": sweep},
+            workflow=self.workflow.resolved(sweep),
             swept={dimension_name(key): _labels(key, values) for key, values in sweep.items()},
+            listed=self._listed(sweep[CASE]) if self.workflow.entries else {},
             trials=self.workflow.trials,
             widths=widths,
             largest_dim=max(case.values["input_dim"] for case in self.cases),
@@ -135,9 +137,18 @@ class Study:
             )
         return header
 
+    def _listed(self, numbers: list[int]) -> dict[str, list[Any]]:
+        """Each stored case's value of each key that an entry sets, or has set in an earlier run."""
+        keys = [*(self._earlier.header.listed if self._earlier else ())]
+        keys += [key for entry in self.workflow.entries for key in entry]
+        tables = [self.workflow.cases[(number,)].model_dump() for number in numbers]
+        return {key: [value_at(each, key) for each in tables] for key in dict.fromkeys(keys)}
+
 
 def _labels(key: str, values: list[object]) -> list[object]:
     """A user's own parameter may be whole today and not tomorrow, and a label's type is fixed."""
+    if key == CASE:
+        return list(range(len(values)))
     is_own = "params" in key.split(".")
     return [float(value) if is_own and type(value) is int else value for value in values]
 

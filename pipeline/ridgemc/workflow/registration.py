@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ridgemc import inputs, measures
+from ridgemc.common.labels import CASE
 from ridgemc.errors import InputError
 from ridgemc.methods import METHODS, Method
 from ridgemc.metrics import METRICS, Metric
@@ -60,7 +61,10 @@ def _check_points(sampler: type[PointSet]) -> None:
 def _check_names(part: type[Part], replaced: type | None) -> None:
     """Keys and variables share one namespace each, apart from what a subclass inherits."""
     others = [each for each in (*METHODS.values(), *METRICS.values()) if each is not replaced]
-    keys, variables = {*Case.model_fields, "trials", "widths", "sweep"}, set(CASE_VARIABLES)
+    keys, variables = (
+        {*Case.model_fields, "trials", "widths", "sweep", CASE},
+        {*CASE_VARIABLES, CASE},
+    )
     for other in others:
         keys |= set() if issubclass(part.Keys, other.Keys) else set(other.Keys.model_fields)
         variables |= {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import reduce
 from itertools import product
 from os import PathLike
@@ -14,16 +14,17 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from ridgemc.common import dotted
-from ridgemc.common.labels import dimension_name
+from ridgemc.common.labels import CASE
 from ridgemc.common.spec import Spec, Whole, fold_case, key_error, read_toml, validated
 from ridgemc.errors import InputError, located, suggestion
 from ridgemc.measures.sequence import MAX_WIDTH
 from ridgemc.workflow.case import Case, case_model
+from ridgemc.workflow.sweep import MAX_CASES, checked_entries, checked_table
 
-MAX_TRIALS, MAX_WIDTHS, MAX_CASES, MAX_CELLS = 10**6, 10**4, 10**4, 2 * 10**7
+MAX_TRIALS, MAX_WIDTHS, MAX_CELLS = 10**6, 10**4, 2 * 10**7
 
 Width = Annotated[Whole, Field(ge=1, le=MAX_WIDTH)]
-Point = tuple[Any, ...]  # a value for each swept key
+Point = tuple[Any, ...]  # a value for each swept key, or the number of an entry of `[[sweep]]`
 
 
 class _Doubling(Spec):
@@ -52,14 +53,15 @@ class _Extent(Spec):
     widths: Annotated[
         list[Width], BeforeValidator(_listed), Field(min_length=1, max_length=MAX_WIDTHS)
     ]
-    sweep: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies it)
+    sweep: Any = {}  # noqa: RUF012  (pydantic copies it)
 
 
 class Workflow:
     """Takes the keys of a workflow file, with its tables as dicts.
 
     `measure` may also be a measure, `inputs` and `fit` arrays, and `activation` a function. Paths
-    are relative to `folder`.
+    are relative to `folder`. `sweep` is a dict of values to combine, or a list with a dict for each
+    case.
     """
 
     def __init__(self, folder: str | PathLike[str] = ".", /, **table: Any) -> None:
@@ -72,13 +74,18 @@ class Workflow:
         own = {key: table.pop(key) for key in list(table) if fold_case(key) in _Extent.model_fields}
         extent = validated(_Extent, own)
         self.trials, self.widths = extent.trials, sorted(set(extent.widths))
-        asked = _checked_sweep(extent.sweep)
+        is_listed = isinstance(extent.sweep, list | tuple)
+        self.entries = checked_entries(extent.sweep) if is_listed else []
+        asked = {CASE: list(range(len(self.entries)))} if is_listed else checked_table(extent.sweep)
         self._check_size(math.prod(map(len, asked.values())))
 
         self.cases: dict[Point, Case] = {}
         self._settings: dict[Point, dict[str, Any]] = {}
-        for values in product(*asked.values()):
-            self._add_case(table, dict(zip(asked, values, strict=True)))
+        if is_listed:
+            self._add_entries(table)
+        else:
+            for values in product(*asked.values()):
+                self._add_case(table, dict(zip(asked, values, strict=True)))
         # As validation spelled them: "ReLU" has become "relu", and 1e6 an integer.
         self.sweep = {
             key: list(dict.fromkeys(point[axis] for point in self.cases))
@@ -101,10 +108,16 @@ class Workflow:
     def name(self) -> str:
         return str(self.source or "workflow")
 
-    def resolved(self) -> dict[str, Any]:
-        """The workflow as a table with every default filled in, from which it can be rebuilt."""
-        extent = {"trials": self.trials, "widths": self.widths, "sweep": self.sweep}
-        return self.settings(self.cases) | extent
+    def resolved(self, sweep: dict[str, list[Any]] | None = None) -> dict[str, Any]:
+        """The workflow as a table with every default filled in, from which it can be rebuilt.
+
+        `sweep` is `self.sweep` in another order.
+        """
+        sweep, extent = sweep or self.sweep, {"trials": self.trials, "widths": self.widths}
+        if not self.entries:
+            return self.settings(self.cases) | extent | {"sweep": sweep}
+        common, entries = dotted.split([self._settings[(number,)] for number in sweep[CASE]])
+        return common | extent | {"sweep": entries}
 
     def settings(self, points: Iterable[Point]) -> dict[str, Any]:
         """What these cases have in common."""
@@ -116,10 +129,21 @@ class Workflow:
         return not any(key in dotted.flattened(table) for table in tables)
 
     def describe(self, point: Point) -> str:
-        values = ", ".join(
-            f"{key} = {value!r}" for key, value in zip(self.sweep, point, strict=True)
+        swept = (
+            self.entries[point[0]] if self.entries else dict(zip(self.sweep, point, strict=True))
         )
-        return f"{self.name} ({values})" if point else self.name
+        values = ", ".join(f"{key} = {value!r}" for key, value in swept.items())
+        return f"{self.name} ({values or f'sweep.{point[0]}'})" if point else self.name
+
+    def _add_entries(self, table: dict[str, Any]) -> None:
+        numbers: dict[Hashable, int] = {}
+        for number, entry in enumerate(self.entries):
+            with located(f"sweep.{number}"):
+                case = validated(case_model(), dotted.with_values(table, entry))
+                first = numbers.setdefault(dotted.frozen(case.model_dump()), number)
+                if first != number:
+                    raise InputError(f"this case comes up twice: it equals sweep.{first}")
+            self.cases[(number,)], self._settings[(number,)] = case, case.table()
 
     def _add_case(self, table: dict[str, Any], swept: dict[str, Any]) -> None:
         for key, value in swept.items():
@@ -142,33 +166,6 @@ class Workflow:
             raise InputError(
                 f"trials: cases × trials × widths is {cells:,}, and the limit is {MAX_CELLS:,}"
             )
-
-
-def _checked_sweep(sweep: Mapping[str, Any]) -> dict[str, list[Any]]:
-    checked: dict[str, list[Any]] = {}
-    for typed, values in dotted.flattened(sweep).items():
-        key = dotted.normalised(typed)
-        with located(f"sweep.{typed}"):
-            if key.partition(".")[0] in _Extent.model_fields:
-                raise InputError("cannot be swept, since it is a dimension already")
-            if dimension_name(key) in map(dimension_name, checked):
-                raise InputError("is swept twice")
-            if not dimension_name(key).isidentifier():
-                raise InputError("is not the name of a key")
-            checked[key] = _checked_values(values)
-    return checked
-
-
-def _checked_values(values: Any) -> list[Any]:
-    if isinstance(values, np.ndarray | tuple | range):
-        values = list(values[: MAX_CASES + 1])
-    if not isinstance(values, list) or not values:
-        raise InputError(f"must be a list of at least one value, not {values!r:.60}")
-    plain = [value.item() if isinstance(value, np.generic) else value for value in values]
-    kinds = {float if type(value) is int else type(value) for value in plain}
-    if kinds not in ({float}, {str}, {bool}) or any(value != value for value in plain):
-        raise InputError(f"must hold only numbers, only text or only booleans, not {values!r:.60}")
-    return plain
 
 
 def as_workflow(workflow: Workflow | str | PathLike[str]) -> Workflow:
