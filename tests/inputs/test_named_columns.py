@@ -73,6 +73,41 @@ def test_the_axes_of_a_grid_match_by_name(match):
     np.testing.assert_array_equal(rows, np.arange(12).reshape(2, 6))
 
 
+@pytest.mark.parametrize("version", [None, 2, 3])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"name": ["u", "v", "w"]},
+        {"wavelength": [400.0, 450.0, 520.0]},
+        {"name": ["u", "v", "w"], "unit": ["m", "m", "s"]},
+        {"field": ["u", "u", "v"], "level": [1, 2, 1]},
+    ],
+)
+def test_coordinates_that_are_no_index_name_the_columns(tmp_path, match, labels, version):
+    coords = {key: ("d", pd.Index(each).to_numpy()) for key, each in labels.items()}
+    coords |= {"time": ("n", range(4)), "run": 7}
+    array = xr.DataArray(FRAME.to_numpy(), coords, ("n", "d"), name="x")
+    fit = array.isel(d=[2, 0, 1])
+    if version:
+        fit.to_zarr(tmp_path / "fit.zarr", zarr_format=version, consolidated=False)
+    rows, _ = match(array, {"path": "fit.zarr/x"} if version else fit)
+    np.testing.assert_array_equal(rows, FRAME)
+
+
+def test_a_coordinate_that_is_no_index_names_an_axis_of_a_grid(match):
+    names = {"name": ("x", list("uvw"))}
+    grid = xr.DataArray(np.arange(12.0).reshape(2, 2, 3), names, ("n", "y", "x"))
+    rows, _ = match(grid, grid.isel(x=[2, 0, 1]).transpose("n", "x", "y"), dim=6)
+    np.testing.assert_array_equal(rows, np.arange(12).reshape(2, 6))
+
+
+def test_coordinates_that_give_different_orders_are_refused(match):
+    array = xr.DataArray(FRAME.to_numpy(), {"d": [0, 1, 2]}, ("n", "d"))
+    measured, fit = (array.assign_coords(name=("d", list(names))) for names in ("uvw", "wuv"))
+    with pytest.raises(ridgemc.InputError, match="the columns are w, u, v"):
+        match(measured, fit)
+
+
 @pytest.mark.parametrize("names", ["xyz", "uvz", "wuz", "uuv"])
 def test_other_names_are_refused(match, names):
     with pytest.raises(ridgemc.InputError, match=f"{', '.join(names)}, but .* u, v, w"):
