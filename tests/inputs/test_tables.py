@@ -146,6 +146,59 @@ def test_what_pandas_writes_is_read_exactly_or_refused(tmp_path, separator, dim)
             print(path.read_text(), read(path, dim + 1))
 
 
+@pytest.mark.parametrize("decimals", [2, 17])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [[400.0, 450.0, 520.0, 680.0]],
+        [[402.5, 450.25, 520.75]],
+        [[532.5]],
+        [[17.0, 3.0, 42.0, 8.0]],
+        [[17, -3, 17, 8]],
+        [list("abcd"), [1, 2, 1, 2]],
+        [list("abc"), [2020, 2020, 2020]],
+        [list("abc"), [10.5, 20.5, 12.5]],
+        [[1, 1, 2, 2], [10, 20, 10, 20]],
+        [[1, 1], [10, 20]],
+    ],
+)
+def test_labels_that_are_numbers_are_never_an_input(tmp_path, levels, decimals):
+    path, dim = tmp_path / "x.csv", len(levels[0])
+    x = np.random.default_rng(0).random((30, dim)).round(decimals)
+    pd.DataFrame(x, columns=pd.MultiIndex.from_arrays(levels)).to_csv(path, index=False)
+    for header in (None, True)[: len(levels)]:
+        with pytest.raises(ridgemc.InputError, match="looks like a header of numbers"):
+            read(path, dim, header=header)
+    np.testing.assert_array_equal(read(path, dim, header=len(levels)), x)
+
+
+def test_round_labels_within_the_range_of_the_data_are_refused(tmp_path):
+    x = np.random.default_rng(0).random((30, 4))
+    pd.DataFrame(x, columns=[0.4, 0.45, 0.52, 0.68]).to_csv(tmp_path / "x.csv", index=False)
+    with pytest.raises(ridgemc.InputError, match="unlike the rows below"):
+        read(tmp_path / "x.csv", 4)
+    assert len(read(tmp_path / "x.csv", 4, header=False)) == 31
+
+
+@pytest.mark.parametrize("has_names", [False, True])
+def test_a_first_input_may_be_round(tmp_path, has_names):
+    rng, path, t = np.random.default_rng(0), tmp_path / "x.csv", np.linspace(-1, 1, 100)
+    for x in (
+        np.vstack([np.zeros(3), rng.normal(500, 1, (30, 3))]),
+        rng.integers(0, 256, (30, 4)),
+        rng.random((30, 4)) * (rng.random((30, 4)) < 0.3),
+        np.eye(5),
+        t[:, None],
+        np.column_stack([t, t**2]),
+        np.array(list(itertools.product(t, t + 3))),
+    ):
+        frame = pd.DataFrame(x).add_prefix("x")
+        frame.to_csv(path, index=False, header=has_names)
+        np.testing.assert_array_equal(read(path, x.shape[1]), x)
+        np.savetxt(path, x, header=" ".join(frame) * has_names)
+        np.testing.assert_array_equal(read(path, x.shape[1]), x)
+
+
 @pytest.mark.parametrize("dim", [1, 3])
 @pytest.mark.parametrize("row", [0, 2])
 @pytest.mark.parametrize("mark", ["", "NA", "NaN", "NULL", "#N/A", "?", "-"])
@@ -162,7 +215,7 @@ def test_a_missing_row_is_never_dropped(tmp_path, dim, row, mark, index):
 def test_every_bit_is_kept(tmp_path_factory, values):
     path = tmp_path_factory.getbasetemp() / "bits.csv"
     pd.Series(values, name="u").to_csv(path, index=False)
-    assert read(path, 1).tobytes() == np.array(values).tobytes()
+    assert read(path, 1, header=1).tobytes() == np.array(values).tobytes()
 
 
 @pytest.mark.parametrize("header", [None, True])

@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass
 from statistics import mode
 
-import numpy as np
-
 from ridgemc.errors import InputError, suggestion
 from ridgemc.inputs.columns import Header, Names, is_index_name
+from ridgemc.inputs.first_row import is_axis, stands_out
 from ridgemc.inputs.lines import (
     SPACES,
     Line,
@@ -50,6 +49,7 @@ def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns
         raise InputError(f"there are no inputs: no row of numbers among {filled[-1].text!r:.60}")
     width = mode(widths)
 
+    is_counted = header is not None and header is not True
     names = [each for each in columns or () if isinstance(each, str)]
     comments = filled[: filled.index(lines[0])]
     if header is None and names:
@@ -82,6 +82,9 @@ def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns
         _refuse_numeric_header(data, lines[top:], chosen, is_second_row=bool(found.rows))
     if above and (header is None or header is True):
         _refuse_unfinished_header(found, index, data, first.number)
+    inputs = [[row[i] for i in chosen if i < len(row)] for row in data]
+    if not is_counted and stands_out(inputs, is_second_row=bool(above)):
+        raise _may_be_header(first.number, "a header of numbers, as it is unlike the rows below")
 
     # Empty cells between a title and the numbers are spacing; below a header they are a lost row.
     if above and len(above[-1]) != width and not skipped:
@@ -210,7 +213,7 @@ def _refuse_numeric_header(
     if sorted(data[0]) == sorted(numbering) or first == numbering[: len(chosen)]:
         likeness = "the header that pandas gives unnamed columns"
     elif others and (
-        (_is_axis(first) and not any(map(_is_axis, others)))
+        (is_axis(first) and not any(map(is_axis, others)))
         or (
             _is_whole(first)
             and (is_second_row or len(set(first)) == len(first))
@@ -261,16 +264,6 @@ def _is_whole(row: _Row) -> bool:
 def _has_floats(data: list[_Row]) -> bool:
     cells = (cell for row in data for cell in row)
     return any(is_number(cell) and not cell.lstrip("+-").isdecimal() for cell in cells)
-
-
-def _is_axis(row: _Row) -> bool:
-    """Whether the numbers rise or fall in a way that chance would not explain."""
-    if len(row) < 3 or not all(map(is_number, row)):
-        return False
-    with np.errstate(all="ignore"):
-        steps = np.diff([float(cell.replace(",", ".")) for cell in row])
-        steps *= np.sign(steps[0])
-        return bool((steps > 0).all() and (len(row) >= 7 or np.ptp(steps) < 1e-4 * steps[0]))
 
 
 def _index_columns(names: Header, width: int) -> list[int]:
