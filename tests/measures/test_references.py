@@ -165,6 +165,21 @@ def test_a_wrong_reference_is_refused_before_the_run(measure, keys, tmp_path):
     assert not (tmp_path / "s").exists()
 
 
+@pytest.mark.parametrize("method", ["refit", "greedy"])
+def test_a_reference_is_checked_on_the_fitting_points(method, tmp_path):
+    def right_near_the_origin(x):
+        return np.linalg.norm(x, axis=1).clip(max=2) / np.sqrt(2 * np.pi)
+
+    measure = Density(Gaussian(3), lambda a, c: np.ones(len(c)), reference=right_near_the_origin)
+    keys = {"inputs": {"kind": "ball", "count": 20}, "fit": {"count": 200, "radius": 5, "pool": 64}}
+    run(measure, **keys)  # sampling never asks for f there
+    run(measure, **keys, method=method, sweep={"fit.radius": [2]})
+    for sweep in ({"method": ["sample", method]}, {"method": [method], "fit.radius": [2, 5]}):
+        with pytest.raises(ridgemc.InputError, match="at one of the fitting points it is"):
+            run(measure, store=tmp_path / "s", sweep=sweep, **keys)
+    assert not (tmp_path / "s").exists()
+
+
 @pytest.mark.parametrize("draws", [2**10, 2**16])
 def test_right_references_pass(draws):
     line = BaseLaw(1, lambda u: (u, -0.3))

@@ -6,8 +6,9 @@ import pytest
 
 import plain
 import ridgemc
-from ridgemc import Atoms, Gaussian
+from ridgemc import Atoms, BaseLaw, Density, Gaussian
 from ridgemc.measures import Fourier
+from ridgemc.problems.probe import Probe
 
 
 def run(measure, inputs, activation="tanh", store=None, **keys):
@@ -67,6 +68,44 @@ def test_rounding_error_has_the_size_of_the_real_one(offset):
         ]
         real = float(max(abs(value - mine) for value, mine in zip(exact, network(x), strict=True)))
     assert real / 2 < run(measure, x).rounding_error < 30 * real
+
+
+def peaked(floor, cancelling=0):
+    """One neuron in 20,000 has nearly all the weight, and perhaps products that cancel."""
+
+    def is_heavy(c):
+        return abs(c - 0.3) < 2.5e-5
+
+    def transform(u):
+        return u[:, 1:] + np.outer(is_heavy(u[:, 0]), [cancelling, -cancelling]), u[:, 0]
+
+    measure = Density(BaseLaw(2, transform), lambda a, c: floor + 2e4 * is_heavy(c))
+    return measure, np.linspace([0, 0], [1, 1], 30)
+
+
+@pytest.mark.parametrize("sampler", ["iid", "sobol"])
+@pytest.mark.parametrize(("floor", "cancelling"), [(0, 0), (1e-3, 0), (1e-3, 1e5)])
+def test_rounding_error_counts_rare_heavy_neurons(floor, cancelling, sampler):
+    measure, x = peaked(floor, cancelling)
+    # The heavy neurons alone, whose rounding the first draws do show.
+    heavy = BaseLaw(2, lambda u: (u + np.array([cancelling, -cancelling]), 0.3))
+    expected = run(Density(heavy, lambda a, c: np.ones(len(c))), x).rounding_error
+    found = run(measure, x, sampler=sampler).rounding_error
+    assert found / expected == pytest.approx(1, rel=0.5)
+
+
+def test_rare_heavy_neurons_rule_out_single_precision():
+    single, double = (
+        run(*peaked(1e-3), precision=each, widths=[2**17]) for each in ("float32", "float64")
+    )
+    assert abs(single.sup_error - double.sup_error).max() <= single.rounding_error
+
+
+def test_a_store_keeps_the_rounding_error_of_its_earlier_trials(tmp_path, monkeypatch):
+    keys = {"store": tmp_path / "s", "precision": "float32"}
+    earlier = run(*shifted_layer(0), **keys).rounding_error.item()
+    monkeypatch.setattr(Probe, "suits_single_precision", lambda _: False)
+    assert run(*shifted_layer(0), **keys, trials=4).rounding_error == earlier
 
 
 @pytest.mark.parametrize("scale", [1e-120, 1e120])

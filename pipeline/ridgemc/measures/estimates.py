@@ -6,6 +6,7 @@ Their spread gives the error.
 
 import math
 from collections.abc import Callable
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.cores import on_all_cores
 from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.neurons import Neurons
 from ridgemc.sampling.sobol import Sobol
 from ridgemc.sampling.streams import Purpose, Stream
 
@@ -32,8 +34,10 @@ def reference_of(measure: Measure, x: Array, activation: Activation) -> Referenc
     return _estimate(measure, x, activation, lambda work, nets: list(map(work, nets)))
 
 
-def check_reference(measure: Measure, inputs: Callable[[], Array], activation: Activation) -> None:
-    """Refuse a user's reference that draws from the measure contradict."""
+def check_reference(
+    measure: Measure, inputs: Callable[[], Array], activation: Activation, where: str
+) -> None:
+    """Refuse a user's reference that draws from the measure contradict. `where` names `inputs`."""
     for part, beta in measure.unproved_parts(activation):
         x = inputs()
         claimed, estimate = (
@@ -54,9 +58,9 @@ def check_reference(measure: Measure, inputs: Callable[[], Array], activation: A
                 for each in (claimed, estimate.values)
             )
             raise InputError(
-                f"reference is not this measure's integral under {beta.name}: at one input it is "
-                f"{theirs}, but {part.estimate_draws:,} draws give {ours}; correct it, leave it "
-                "out, or raise estimate_draws if γ has a narrow peak"
+                f"reference is not this measure's integral under {beta.name}: at one of the "
+                f"{where} it is {theirs}, but {part.estimate_draws:,} draws give {ours}; correct "
+                "it, leave it out, or raise estimate_draws if γ has a narrow peak"
             )
 
 
@@ -120,6 +124,24 @@ def polar_moments(draws: Draws) -> Moments:
     error = float(weights.mean(axis=1).std(ddof=1)) / math.sqrt(_NETS)
     moments = Moments.polar(variation, _mean(weights * sizes) / variation)
     return moments._replace(scale_error=error / variation, sketch=sketch)
+
+
+def resampled(measure: Measure, count: int) -> Neurons:
+    """About `count` neurons, picked from `estimate_draws` draws in proportion to their weights.
+
+    They act on projected inputs. Their own weights (n, 1) are sizes, with mean V.
+    """
+    nets, width = _nets(measure, 1), max(_FEWEST_DRAWS, measure.estimate_draws) // _NETS
+    starts = range(0, width, nets.block_size)
+    each, picks = math.ceil(count / (_NETS * len(starts))), []
+    for net, start in product(range(_NETS), starts):
+        a, c, w = measure.draw_in_span(nets.source(net, start, width))
+        totals = measure.outputs.norms(w).cumsum()
+        rows = totals.searchsorted((np.arange(each) + 0.5) / each * totals[-1])
+        picks.append((a[rows], c[rows], np.full((each, 1), totals[-1])))
+    a, c, w = map(np.concatenate, zip(*picks, strict=True))
+    shares = w / w.mean() if w.any() else w + 1  # a sum's draws can miss a peak that its part saw
+    return Neurons(a, c, shares * measure.total_variation)
 
 
 def _nets(measure: Measure, use: int) -> Sequences:

@@ -81,12 +81,9 @@ class Builder:
             "input_count": problem.inputs.count,
             "law": measure.law,
         }
-        key = settings.model_dump_json(include={"measure", "activation", "inputs"})
-        if key not in self._references_checked:
-            with located("measure"):
-                check_reference(measure, lambda: problem.inputs.scattered(128), activation)
-            self._references_checked.add(key)
+        self._check_reference(settings, problem, "inputs", problem.inputs)
         if problem.fit:
+            self._check_reference(settings, problem, "fit", problem.fit.points)
             values["fit_overlap"] = problem.fit.overlap
         return values
 
@@ -101,6 +98,18 @@ class Builder:
 
     def forget_earlier_cases(self) -> None:
         self._built = dict(self._of_last_case)
+
+    def _check_reference(
+        self, settings: Settings, problem: Problem, table: str, points: InputSet
+    ) -> None:
+        key = settings.model_dump_json(include={"measure", "activation", "inputs", table})
+        if key not in self._references_checked:
+            where = "fitting points" if table == "fit" else "measured inputs"
+            with located("measure"):
+                check_reference(
+                    problem.measure, lambda: points.scattered(128), problem.activation, where
+                )
+            self._references_checked.add(key)
 
     def _once(self, key: Hashable, build: Callable[[], Built]) -> Built:
         if key not in self._built:

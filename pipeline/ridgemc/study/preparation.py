@@ -60,7 +60,10 @@ class Study:
         results = self._earlier.grown(self.header) if self._earlier else Results(self.header)
         for case in self.cases:
             for name in case.values.keys() & results.arrays.keys():
-                results.update(name, case.index, case.values[name])
+                value = case.values[name]
+                if name == "rounding_error":  # earlier trials may have run in a lower precision
+                    value = np.fmax(value, results.arrays[name][case.index])
+                results.update(name, case.index, value)
         return results
 
     def records(self, case: CaseIndex) -> CaseRecords:
