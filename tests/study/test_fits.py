@@ -214,3 +214,26 @@ def test_atoms_that_the_fitting_points_say_nothing_of_keep_their_weights(rng, tm
     own = dict(zip(layer["c"], layer["v"], strict=True))
     assert is_silent.sum() > 10
     np.testing.assert_allclose(network.v[is_silent].ravel(), [own[c] for c in network.c[is_silent]])
+
+
+@pytest.mark.parametrize("method", ["refit", "greedy"])
+@pytest.mark.parametrize("seed", range(3))
+def test_relus_that_are_dependent_on_the_fitting_points_get_no_weight_from_rounding(method, seed):
+    rng = np.random.default_rng([seed, 1])
+    layer, x = Atoms(**plain.random_layer(rng, 400, 1, ())), rng.normal(size=(6000, 1))
+    default, fixed = (
+        errors(layer, x[:4000], {"values": x[4000:]} | keys, [200, 300, 350, 398], method=method)
+        for keys in ({}, {"ridge": 1e-10})
+    )
+    assert (default < 10 * fixed).all()
+
+
+def test_neighbours_along_the_fine_axis_of_a_mesh_do_not_pass_for_validation(rng):
+    layer, x = Atoms(**plain.random_layer(rng, 400, 2, ())), rng.uniform(-1, 1, (2000, 2))
+    axes = np.meshgrid(np.linspace(-1, 1, 200), np.linspace(-1, 1, 5))
+    fit = {"values": np.stack(axes, -1).reshape(-1, 2)}
+    default, *given = (
+        errors(layer, x, fit | keys, [100, 200, 300], method="refit")
+        for keys in ({}, *({"ridge": ridge} for ridge in (1e-8, 1e-6, 1e-4, 1e-2)))
+    )
+    assert (default < 1.3 * np.min(given, axis=0)).all()

@@ -76,7 +76,7 @@ class Fitting(Method):
         # A layer that has an output bias keeps one, and gets it fitted for free.
         self.has_bias = problem.measure.bias is not None
         self.seen_share = self.fit.overlap / problem.inputs.count
-        self._validation = validation_points(self.fit.points, self.validation_share)
+        self._validation = validation_points(self.fit.points, problem.inputs, self.validation_share)
         self._output_scales = 1.0 if weights is None else np.sqrt(weights)  # to the plain norm
 
     @abstractmethod
@@ -180,14 +180,14 @@ class Fitting(Method):
         )
 
     def _validation_of(self, neurons: Neurons, targets: Targets) -> Points:
-        rows, repeats, have_near_copies = self._validation
+        rows, repeats, have_gaps = self._validation
         numbers, places = np.divmod(rows, _BLOCK_ROWS)
         parts = [
             [each[places[numbers == number]] for each in block]
             for number, block in enumerate(targets)
         ]
         x, y = map(np.concatenate, zip(*parts, strict=True))
-        if have_near_copies:
+        if have_gaps:
             between = 0.6 * x + 0.4 * np.roll(x, len(x) // 2 + 1, axis=0)
             x, y = np.vstack([x, between]), np.vstack([y, self._reference(between)])
             repeats = np.append(repeats, 0 * repeats)

@@ -28,6 +28,7 @@ class Fit(NamedTuple):
     weights: Array
     bias: Array
     ridge: float
+    alpha: float
     misses: Array  # the squared error at each validation point, had it been left out
     score: float  # their mean
     residual: float  # the mean squared error there as it is
@@ -68,10 +69,13 @@ class Regression:
         repeats = np.broadcast_to(validation.repeats, len(self._targets))
         self._is_fitted = repeats > 0
         self._unseen, self._seen = 1 - seen_share, seen_share * repeats / repeats.mean()
-        self._qr: tuple[Array, Array] | None = None  # R and Q*Y, in place of these two
+        self._qr: tuple[Array, Array, float] | None = None  # R, Q*Y and what Q leaves of ‖Y‖²
 
     def fits(self, ridge: float, most_alpha: Mapping[int, float]) -> Iterator[tuple[int, Fit]]:
-        """For each width, with the α up to its limit that validates best."""
+        """For each width, with the α up to its limit that validates best.
+
+        By QR, α is the limit itself: rounding hides the misses that would tell.
+        """
         size, outputs = padded(max(most_alpha)), self._cross.shape[1]
         lower, solved = self._factorised(ridge, size)
         features = forward(lower, self._features[:size])
@@ -81,7 +85,9 @@ class Regression:
             # Leaving out a point, with its copies, divides its residual by this.
             rest = np.maximum(1 - leverages * self.validation.repeats, 1e-15)
             growth = np.sqrt(self._unseen / rest**2 + self._seen)[:, None]
-            alpha = _best_multiple(pulled * growth, residuals * growth, most_alpha[width])
+            alpha = most_alpha[width]
+            if self._qr is None:
+                alpha = _best_multiple(pulled * growth, residuals * growth, alpha)
             residuals = residuals - alpha * pulled
             weights = backward(lower, solved[:width, :outputs] + alpha * solved[:width, outputs:])
             bias = self._target_means - self._feature_means[:width] @ weights
@@ -95,6 +101,7 @@ class Regression:
                     weights,
                     bias,
                     ridge,
+                    alpha,
                     misses,
                     misses.mean(),
                     squares[self._is_fitted].mean(),
@@ -105,13 +112,22 @@ class Regression:
     def by_qr(self, size: int, blocks: Iterable[Points]) -> Regression:
         """The same for the first neurons, from a second pass that does not square the features."""
         upper = np.zeros((size, size), self._gram.dtype)
-        right = np.zeros_like(self._cross[:size])
+        right, rest = np.zeros_like(self._cross[:size]), 0.0
         for features, targets, _ in blocks:
             rows = self._centred(with_zeros(features[:size], size)).T
-            upper, right = with_rows(upper, right, rows, targets - self._target_means)
+            upper, right, left = with_rows(upper, right, rows, targets - self._target_means)
+            rest += squared_lengths(left).sum()
         precise = copy.copy(self)
-        precise._qr = upper, right
+        precise._qr = upper, right, rest
         return precise
+
+    def whole_residual(self, fit: Fit) -> float:
+        """The sum of squared errors over all fitting points, once `by_qr` has seen them."""
+        assert self._qr is not None
+        upper, right, rest = self._qr
+        return float(
+            rest + squared_lengths(upper[:, : len(fit.weights)] @ fit.weights - right).sum()
+        )
 
     def _factorised(self, ridge: float, size: int) -> tuple[Array, Array]:
         """L with L L* = Φ*Φ + λ, and L⁻¹ (Φ*Y, λ · own): a fit is linear in α, so both at once."""
@@ -120,9 +136,9 @@ class Regression:
             lambdas = penalties(ridge, self._energies[:size], self.energy)
             lower = cholesky(self._gram, lambdas)
             return lower, forward(lower, np.hstack([self._cross[:size], lambdas[:, None] * own]))
-        (upper, right), root = self._qr, math.sqrt(ridge) * math.sqrt(self.energy)
+        (upper, right, _), root = self._qr, math.sqrt(ridge) * math.sqrt(self.energy)
         sides = np.hstack([right, 0 * own]), root * np.eye(size), np.hstack([0 * right, root * own])
-        upper, solved = with_rows(upper, *sides, is_diagonal=True)
+        upper, solved, _ = with_rows(upper, *sides, is_diagonal=True)
         return upper.conj().T, solved
 
     def _centred(self, features: Array) -> Array:

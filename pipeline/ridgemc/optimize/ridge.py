@@ -12,7 +12,7 @@ from ridgemc.optimize.triangular import padded
 
 _RIDGES = [*(LEAST_RIDGE * 10.0 ** np.arange(15)), 1e8]  # the last leaves the own weights
 _QR_RIDGES = list(10.0 ** np.arange(-30, -12, 2))
-_NEARLY = 9  # times the least squared error
+_NEARLY = 4  # times the least squared error
 
 
 def validated(regression: Regression, most_alpha: Mapping[int, float]) -> dict[int, Fit]:
@@ -42,25 +42,40 @@ def validated(regression: Regression, most_alpha: Mapping[int, float]) -> dict[i
 def refined(
     regression: Regression, fits: Mapping[int, Fit], blocks: Callable[[], Iterable[Points]]
 ) -> dict[int, Fit]:
-    """New fits, by QR, for the widths that rounding holds up.
-
-    So near exact targets a ridge has no noise to hold back, and the least that validates well wins.
-    """
+    """New fits, by QR, for the widths that rounding holds up."""
     better = {}
     held_up = sorted(width for width, fit in fits.items() if _is_held_up(regression, fit))
     for size, group in groupby(held_up, padded):
-        precise, widths = regression.by_qr(size, blocks()), dict.fromkeys(group, 0)
-        paths: dict[int, list[Fit]] = {width: [] for width in widths}
+        precise = regression.by_qr(size, blocks())
+        due = {width: fits[width].alpha for width in group}
+        paths: dict[int, list[tuple[Fit, float]]] = {width: [] for width in due}
         for ridge in _QR_RIDGES:
-            for width, fit in precise.fits(ridge, widths) if widths else ():
-                paths[width].append(fit)
-                if min(each.usual_score for each in paths[width]) <= _NEARLY * fit.residual:
-                    widths = {other: 0 for other in widths if other != width}
-        for width, path in paths.items():
-            path.append(fits[width])
-            least = min(fit.usual_score for fit in path)
-            better[width] = next(fit for fit in path if not fit.usual_score > _NEARLY * least)
+            for width, fit in precise.fits(ridge, dict(due)) if due else ():
+                path = paths[width]
+                path.append((fit, precise.whole_residual(fit)))
+                better[width] = _last_good(
+                    [*path, (fits[width], precise.whole_residual(fits[width]))]
+                )
+                # Larger ridges only leave more, and none validates better than its residual.
+                is_past = _NEARLY * min(each.usual_score for each, _ in path) < fit.residual
+                if better[width] is not fit and is_past:
+                    del due[width]
     return better
+
+
+def _last_good(path: list[tuple[Fit, float]]) -> Fit:
+    """Of fits with rising ridges and their residuals, the last that is nearly least in either way.
+
+    A ridge is lowered only for a gain. Where neurons are dependent on the fitting points, as ReLUs
+    that always fire are, rounding gives them weights of about ε × residual / ridge, which cancel
+    on those points alone.
+    """
+    score, residual = min(fit.usual_score for fit, _ in path), min(rest for _, rest in path)
+    return next(
+        fit
+        for fit, rest in reversed(path)
+        if not (fit.usual_score > _NEARLY * score and rest > _NEARLY * residual)
+    )
 
 
 def _next_ridge(fit: Fit, best: Fit, chosen: Fit, energy: float) -> float:

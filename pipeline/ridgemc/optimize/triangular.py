@@ -40,8 +40,8 @@ def cholesky(gram: Array, penalties: Array) -> Array:
 
 def with_rows(
     upper: Array, right: Array, rows: Array, targets: Array, is_diagonal: bool = False
-) -> tuple[Array, Array]:
-    """R and Q* Y of a QR factorisation, once it has further rows with these targets."""
+) -> tuple[Array, Array, Array]:
+    """R, Q* Y and the rest of Y, once a QR factorisation has further rows with these targets."""
     from scipy.linalg import get_lapack_funcs
 
     tpqrt: Any = get_lapack_funcs("tpqrt", [upper, rows])
@@ -49,7 +49,8 @@ def with_rows(
     triangle = len(rows) * is_diagonal
     upper, reflectors, block, _ = tpqrt(triangle, 32, upper, rows)
     adjoint = "C" if tpmqrt.typecode == "z" else "T"
-    return upper, tpmqrt(triangle, reflectors, block, right, targets, trans=adjoint)[0]
+    right, rest, _ = tpmqrt(triangle, reflectors, block, right, targets, trans=adjoint)
+    return upper, right, rest
 
 
 def forward(lower: Array, right: Array) -> Array:

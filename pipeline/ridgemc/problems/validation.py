@@ -12,17 +12,17 @@ from ridgemc.problems.overlap import blocks_of, row_keys
 from ridgemc.sampling.streams import Purpose, Stream
 
 _MOST_POINTS = 512
-_NEIGHBOURS = 64  # of as many points, among which near copies are sought
+_PROBES = 128  # of either set, whose nearest fitting points are sought
 
 
 class ValidationPoints(NamedTuple):
     rows: Array  # rising places among the fitting points, no two of them equal
     repeats: Array  # how often each is among the fitting points
-    # Leaving a point out then tells nothing, so points between these must be tried as well.
-    have_near_copies: bool
+    # Leaving a point out then tells little, so points between these must be tried as well.
+    have_gaps: bool
 
 
-def validation_points(points: InputSet, share: float) -> ValidationPoints:
+def validation_points(points: InputSet, inputs: InputSet, share: float) -> ValidationPoints:
     """At most this share of the different points, at random."""
     firsts, repeats = np.arange(points.count), np.broadcast_to(1, points.count)
     if isinstance(points, Given):
@@ -32,12 +32,12 @@ def validation_points(points: InputSet, share: float) -> ValidationPoints:
     count = min(_MOST_POINTS, math.ceil(share * len(firsts)))
     generator = Stream(0, (Purpose.VALIDATION,)).generator()
     chosen = generator.choice(len(firsts), count, replace=False)
-    has_copies = False
+    have_gaps = False
     if isinstance(points, Given):
         x = np.concatenate([points.rows(row, row + 1) for row in firsts[chosen].tolist()])
         chosen, x = chosen[is_usual := _are_usual(x)], x[is_usual]
-        has_copies = _have_near_copies(points, firsts, x[:_NEIGHBOURS])
-    return ValidationPoints(firsts[np.sort(chosen)], repeats[np.sort(chosen)], has_copies)
+        have_gaps = _have_gaps(points, firsts, x[:_PROBES], inputs.scattered(_PROBES))
+    return ValidationPoints(firsts[np.sort(chosen)], repeats[np.sort(chosen)], have_gaps)
 
 
 def _are_usual(x: Array) -> Array:
@@ -47,15 +47,18 @@ def _are_usual(x: Array) -> Array:
     return np.asarray(distances <= (10 * usual or np.inf))
 
 
-def _have_near_copies(points: Given, different: Array, some: Array) -> bool:
-    """Whether most points have neighbours far nearer than the next, as augmented data have."""
+def _have_gaps(points: Given, different: Array, some: Array, measured: Array) -> bool:
+    """Whether measured inputs lie much farther from the points than these do from each other.
+
+    So it is with augmented data, time series, and meshes that are finer along one axis.
+    """
     middle, unit = some.mean(axis=0), np.ptp(some, axis=0).max() or 1
-    some, nearest, top = (some - middle) / unit, np.empty((len(some), 0)), 0
+    probes = (np.vstack([some, measured]) - middle) / unit
+    nearest, top = np.full((len(probes), 2), np.inf), 0
     for block in blocks_of(points, points.count):
-        rows = (
-            block[different[(top <= different) & (different < top + len(block))] - top] - middle
-        ) / unit
-        squares = (some**2).sum(axis=1)[:, None] - 2 * some @ rows.T + (rows**2).sum(axis=1)
-        nearest, top = np.sort(np.hstack([nearest, squares]))[:, :_NEIGHBOURS], top + len(block)
-    others = np.maximum(nearest[:, 1:], 1e-14)  # without each point itself
-    return bool((others[:, 1:] > 16 * others[:, :-1]).any(axis=1).mean() > 0.75)
+        rows = block[different[(top <= different) & (different < top + len(block))] - top]
+        rows, top = (rows - middle) / unit, top + len(block)
+        squares = (probes**2).sum(axis=1)[:, None] - 2 * probes @ rows.T + (rows**2).sum(axis=1)
+        nearest = np.partition(np.hstack([nearest, squares]), 1)[:, :2]
+    among, beside = nearest[: len(some), 1], nearest[len(some) :, 0]  # a point is its own nearest
+    return bool(np.median(beside) > max(3 * float(np.median(among)), 1e-14))
