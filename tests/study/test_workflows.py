@@ -148,7 +148,6 @@ POINTS = np.arange(12.0).reshape(4, 3)
         ("gaussian", {"method": "refit", "inputs": POINTS}, r"fit: .*add a \[fit\] table"),
         ("gaussian", {"method": "refit", "inputs": POINTS[1:], "fit": POINTS}, "fit: .*include"),
         ("gaussian", {"search_sup": True, "inputs": POINTS}, "search_sup: needs box"),
-        ("gaussian", {"search_sup": True, "activation": np.tanh}, "search_sup: .*no derivative"),
         ("estimated density", {"search_sup": True}, "search_sup: .*only estimated"),
         ("fourier", {"activation": "cos"}, "needs the activation cexp"),
     ],

@@ -10,8 +10,7 @@ import xarray as xr
 from ridgemc.analysis.metrics import Metric, metrics_in
 from ridgemc.common.arrays import Array
 from ridgemc.common.dotted import value_at, with_values
-from ridgemc.common.labels import CASE, dimension_name
-from ridgemc.store.variables import LABEL
+from ridgemc.common.labels import CASE, LABEL, dimension_name
 
 
 def swept_sizes(results: xr.Dataset) -> dict[str, int]:

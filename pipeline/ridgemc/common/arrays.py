@@ -79,3 +79,8 @@ def in_chunks(function: Callable[[Array], Array], rows: Array, cost_per_row: int
     """Apply `function` to so few rows at a time that temporaries of that size stay in cache."""
     step = max(16, 2**16 // cost_per_row)
     return np.concatenate([function(rows[top : top + step]) for top in range(0, len(rows), step)])
+
+
+def difference_step(values: Array) -> float:
+    """For a central difference at these values: it balances rounding against curvature."""
+    return 1e-6 * (float(abs(values).mean()) or 1)

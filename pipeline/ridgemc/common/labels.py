@@ -8,6 +8,7 @@ from typing import Any
 from ridgemc.errors import InputError
 
 CASE = "case"  # the dimension of a `[[sweep]]`, whose keys are coordinates along it
+LABEL = "law"  # text, so xarray must see it as a coordinate, or `.mean("trial")` would fail
 
 
 def dimension_name(key: str) -> str:

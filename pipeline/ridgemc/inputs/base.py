@@ -1,7 +1,7 @@
 """What every set of inputs offers."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +18,8 @@ _SPAN_ELEMENTS = 2**24  # a basis is stored and sent to every worker
 class InputSet(ABC):
     count: int
     dim: int
-    largest_square: float  # the supremum of ‖x‖² over the whole set
+    largest_square: float  # the supremum of ‖x‖² over the whole set, or NaN if it has none
+    is_random: ClassVar[bool] = False  # independent draws, which no other set can share
     farthest: int = 0  # an input about as far from the origin as any
 
     @abstractmethod
@@ -27,6 +28,8 @@ class InputSet(ABC):
 
     def scattered(self, count: int) -> Array:
         """At most so many inputs from all over the set, and the farthest one."""
+        if self.is_random:
+            return self.rows(0, min(count, self.count))
         places = np.unique([self.farthest, *np.linspace(0, self.count - 1, count).astype(int)])
         return np.concatenate([self.rows(place, place + 1) for place in places.tolist()])
 
@@ -38,7 +41,7 @@ class InputSet(ABC):
 
 
 class CompactSet(InputSet):
-    """Random points of a whole set K, which is a linear image of coefficients of size about 1."""
+    """Points of a whole set K, which is an affine image of coefficients of size about 1."""
 
     @abstractmethod
     def draw(self, generator: np.random.Generator, count: int) -> Array:
@@ -63,9 +66,6 @@ class CompactSet(InputSet):
     def rows(self, start: int, stop: int) -> Array:
         return self.embed(self.coefficients(start, stop))
 
-    def scattered(self, count: int) -> Array:
-        return self.rows(0, min(count, self.count))
-
 
 class InputsSpec(Spec, ABC):
     """An `[inputs]` table."""
@@ -75,3 +75,8 @@ class InputsSpec(Spec, ABC):
 
     @abstractmethod
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet: ...
+
+    def fit_defaults(self, table: dict[str, Any]) -> dict[str, Any]:
+        """The keys that this `[fit]` table takes over from these inputs."""
+        is_alike = self.is_generated and table.get("kind", self.kind) == self.kind
+        return self.model_dump(exclude={"count"}) if is_alike else {}

@@ -1,8 +1,8 @@
-"""Sets that are linear images of the unit box or ball, and random points in them."""
+"""Sets that are affine images of the unit box or ball, and random points in them."""
 
 import math
 from functools import reduce
-from typing import Annotated
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +11,7 @@ from ridgemc.common.arrays import Array, power_of_two_below
 from ridgemc.common.folder import Folder
 from ridgemc.common.spec import Dimension, NonNegative, Positive, Whole
 from ridgemc.errors import InputError
+from ridgemc.inputs.axes import OptionalEnds, ends_of
 from ridgemc.inputs.base import MAX_COUNT, CompactSet, InputSet, InputsSpec
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.normals import standard_normals
@@ -20,14 +21,17 @@ _SINE_ELEMENTS = 2**26
 
 
 class Box(CompactSet):
-    """x_j = scales_j · u_j, with coefficients u uniform on [−1, 1]."""
+    """x_j = centre_j + scales_j · u_j, with coefficients u uniform on [−1, 1]."""
 
-    def __init__(self, count: int, scales: Array, space: Space, stream: Stream) -> None:
+    is_random = True
+
+    def __init__(self, count: int, low: Array, high: Array, space: Space, stream: Stream) -> None:
         self.count, self.dim = count, space.dim
-        self.scales = scales
+        self.low, self.high = low, high
+        self.centre, self.scales = high / 2 + low / 2, high / 2 - low / 2
         self.largest_square = self._largest_square(space)
         self._stream = stream
-        self._page = power_of_two_below(2**18 // len(scales), at_most=2**13)
+        self._page = power_of_two_below(2**18 // len(low), at_most=2**13)
 
     def coefficients(self, start: int, stop: int) -> Array:
         firsts = range(start - start % self._page, stop, self._page)
@@ -44,7 +48,10 @@ class Box(CompactSet):
         return coefficients
 
     def embed(self, coefficients: Array) -> Array:
-        return np.asarray(coefficients * self.scales)
+        x = np.asarray(coefficients * self.scales)
+        if self.centre.any():  # the sum may round to just outside
+            np.clip(x + self.centre, self.low, self.high, out=x)
+        return x
 
     def pull_back(self, gradients: Array) -> Array:
         return np.asarray(gradients * self.scales)
@@ -53,11 +60,11 @@ class Box(CompactSet):
         return np.asarray(np.clip(coefficients, -1, 1))
 
     def _largest_square(self, space: Space) -> float:
-        return float(space.squared_norms(self.scales))
+        return float(space.squared_norms(abs(self.centre) + self.scales))
 
 
 class Ball(Box):
-    """x_j = scales_j · u_j, with u uniform in the Euclidean unit ball."""
+    """The same with u uniform in the Euclidean unit ball."""
 
     def draw(self, generator: np.random.Generator, count: int) -> Array:
         # Dropping two coordinates of a point on a sphere leaves it uniform in the ball.
@@ -69,7 +76,9 @@ class Ball(Box):
         return np.asarray(coefficients / np.maximum(lengths, 1))
 
     def _largest_square(self, space: Space) -> float:
-        return float(np.max(self.scales**2 * (1 if space.weights is None else space.weights)))
+        square = np.max(self.scales**2 * (1 if space.weights is None else space.weights))
+        offset = space.norms(self.centre)  # with it, an upper bound unless the ball is round
+        return float(square + offset * (offset + 2 * math.sqrt(square)))
 
 
 class Sines(Box):
@@ -79,7 +88,7 @@ class Sines(Box):
         self, count: int, scales: Array, modes: Array, space: Space, stream: Stream
     ) -> None:
         self._modes = modes
-        super().__init__(count, scales, space, stream)
+        super().__init__(count, -scales, scales, space, stream)
 
     def embed(self, coefficients: Array) -> Array:
         return np.asarray(super().embed(coefficients) @ self._modes)
@@ -97,25 +106,45 @@ class Sines(Box):
         return float(abs(weighted @ edges.T).sum())
 
 
-class BoxSpec(InputsSpec):
+class DrawnSpec(InputsSpec):
     is_generated = True
     count: Annotated[Whole, Field(ge=1, le=MAX_COUNT)]
+
+
+class ScaledSpec(DrawnSpec):
     decay: NonNegative = 0.0
     radius: Positive = 1.0
-
-    def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
-        return Box(self.count, self._scales(np.arange(1.0, space.dim + 1)), space, stream)
 
     def _scales(self, orders: Array) -> Array:
         return np.asarray(self.radius * orders**-self.decay)
 
 
-class BallSpec(BoxSpec):
+class BoxSpec(ScaledSpec):
+    shape: ClassVar[type[Box]] = Box
+    low: OptionalEnds = None
+    high: OptionalEnds = None
+
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
-        return Ball(self.count, self._scales(np.arange(1.0, space.dim + 1)), space, stream)
+        if self.low is None and self.high is None:
+            scales = self._scales(np.arange(1.0, space.dim + 1))
+            return self.shape(self.count, -scales, scales, space, stream)
+        if (self.radius, self.decay) != (1, 0):
+            raise InputError("low and high take the place of radius and decay; give one pair")
+        return self.shape(self.count, *ends_of(self.low, self.high, space.dim), space, stream)
+
+    def fit_defaults(self, table: dict[str, Any]) -> dict[str, Any]:
+        given = {key for key, value in table.items() if value is not None}
+        ends, scales = {"low", "high"}, {"radius", "decay"}
+        replaced = scales if given & ends else ends if given & scales else set()
+        defaults = super().fit_defaults(table)
+        return {key: value for key, value in defaults.items() if key not in replaced}
 
 
-class SineSpec(BoxSpec):
+class BallSpec(BoxSpec):
+    shape = Ball
+
+
+class SineSpec(ScaledSpec):
     """√2 sin(nπt) at the midpoints of the measure's grid; on a square grid, their products."""
 
     modes: Dimension

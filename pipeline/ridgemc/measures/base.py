@@ -7,9 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
+import numpy as np
 from pydantic import Field, PlainValidator, SerializeAsAny
 
-from ridgemc.common.arrays import Array
+from ridgemc.common.arrays import Array, difference_step
 from ridgemc.common.folder import Folder
 from ridgemc.common.identity import Defined, Parts
 from ridgemc.common.spec import AnyCase, Spec, by_kind
@@ -94,8 +95,15 @@ class Measure(Defined):
         return {}
 
     def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
-        """∇ Re Σ_k covectors[i, k] f_k(x) at each x_i: (M, d)."""
-        raise InputError("this measure's reference has no derivative")
+        """∇ Re Σ_k covectors[i, k] f_k(x) at each x_i: (M, d). Here by finite differences."""
+        gradients, step = np.empty_like(x), difference_step(x)
+        for axis in range(x.shape[1]):
+            shift = step * np.eye(1, x.shape[1], axis)
+            after, before = (self.reference(each, activation) for each in (x + shift, x - shift))
+            if after is None or before is None:
+                raise InputError("an estimated reference has no derivative")
+            gradients[:, axis] = ((after.values - before.values) * covectors).real.sum(axis=1)
+        return gradients / (2 * step)
 
     def check(self, activation: Activation) -> None:
         """Refuse an activation under which this measure does not mean what it should."""

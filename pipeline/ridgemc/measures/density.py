@@ -41,7 +41,7 @@ class Density(Weighted):
     `gamma(a, c)` returns (n) or (n, m) real or complex values. With a `bound` on ‖γ‖, neurons are
     drawn from |Γ| by rejection, unless `law` is "base". `reference(x)` returns f at inputs (M, d)
     under the study's activation; without it, f is estimated from `estimate_draws` draws.
-    `reference_jacobian(x)` returns its derivative, (M, d) or (M, m, d), for `search_sup`.
+    `reference_jacobian(x)` returns its derivative, (M, d) or (M, m, d), to speed up `search_sup`.
     """
 
     _base: BaseLaw | Measure
@@ -108,7 +108,7 @@ class Density(Weighted):
 
     def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
         if self._jacobian is None:
-            raise InputError("the density's reference has no derivative; give reference_jacobian")
+            return super().reference_gradient(x, activation, covectors)
         shape = (self.outputs.dim, self.inputs.dim)
         jacobians = _returned("reference_jacobian", self._jacobian, x, shape)
         return np.asarray(np.einsum("ik,ikd->id", covectors, jacobians).real)

@@ -49,7 +49,7 @@ class Search(FollowUp):
     def check(self, width: int) -> None:
         problem, measure, x = self.problem, self.problem.measure, self.problem.inputs.rows(0, 1)
         if not isinstance(problem.inputs, CompactSet):
-            raise InputError("needs box, ball or sine inputs: a set to search")
+            raise InputError("needs box, ball, sine or grid inputs: a set to search")
         check_held(measure, width)
         problem.activation.slope(x)
         if measure.is_estimated:

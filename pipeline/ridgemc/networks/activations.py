@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ridgemc.common import usercode
-from ridgemc.common.arrays import Array, plain_array
+from ridgemc.common.arrays import Array, difference_step, plain_array
 from ridgemc.errors import InputError, RunError, suggestion
 
 # (functions, u) -> the real part of β(u), and for complex β the imaginary part too.
@@ -27,7 +27,7 @@ _PROBES = np.array([[0.0, 0.7, -0.3, 2.9, -1.7]])
 class Activation:
     """A function β of one real variable, applied to whole NumPy arrays.
 
-    Without `lipschitz` no Lipschitz bound is stored; without `derivative`, no search is possible.
+    Without `lipschitz` no Lipschitz bound is stored. Without `derivative`, slopes are differences.
     """
 
     name: str
@@ -45,10 +45,8 @@ class Activation:
 
     def slope(self, u: Array) -> Array:
         if self.derivative is None:
-            raise InputError(
-                f"the activation {self.name} has no derivative; "
-                "give one as ridgemc.Activation(..., derivative=...)"
-            )
+            step = difference_step(u)
+            return np.asarray((self(u + step) - self(u - step)) / (2 * step))
         return self._floats("the derivative of", self.derivative, u)
 
     def check(self, arguments: Array) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 from ridgemc.common.arrays import Array, power_of_two_below
 from ridgemc.errors import InputError
 from ridgemc.inputs import InputSet
-from ridgemc.inputs.given import Given
 from ridgemc.sampling.streams import Stream
 
 _GENERATED_ROWS = 2**20  # of generated inputs, which only an export can have put in a file
@@ -17,9 +16,9 @@ _RARELY = 0.25  # the share of rows that have a copy in their own set
 
 def count_shared(points: InputSet, inputs: InputSet) -> int:
     """How many inputs are fitting points, perhaps rounded. Refuses an overlap that is no chance."""
-    if not isinstance(points, Given):
+    if points.is_random:
         return 0
-    count = inputs.count if isinstance(inputs, Given) else min(inputs.count, _GENERATED_ROWS)
+    count = min(inputs.count, _GENERATED_ROWS) if inputs.is_random else inputs.count
     fit = points.rows(0, points.count)
     fit_keys = np.concatenate([row_keys(rows) for rows in blocks_of(points, points.count)])
     near = _Neighbours(fit, inputs.rows(0, min(count, 256)))

@@ -64,8 +64,11 @@ def _as_fit(value: Any, info: ValidationInfo) -> Any:
     table = folded_keys(table)
     if "values" in table:
         return _with_fit_keys(ArraySpec).model_validate(table | {"kind": "array"})
-    if measured.is_generated and fold_case(table.get("kind")) in (None, measured.kind):
-        table = measured.model_dump() | {"count": FIT_COUNT} | table
+    if "kind" in table:
+        table["kind"] = fold_case(table["kind"])
+    if defaults := measured.fit_defaults(table):
+        is_drawn = inputs.KINDS[defaults["kind"]].is_generated
+        table = defaults | ({"count": FIT_COUNT} if is_drawn else {}) | table
     elif "kind" not in table:
         raise ValueError(
             "inputs that you supply cannot be drawn again, so a fit needs other points "

@@ -7,7 +7,6 @@ import numpy as np
 
 from ridgemc.common.arrays import Array
 from ridgemc.inputs import InputSet
-from ridgemc.inputs.given import Given
 from ridgemc.problems.overlap import blocks_of, row_keys
 from ridgemc.sampling.streams import Purpose, Stream
 
@@ -25,7 +24,7 @@ class ValidationPoints(NamedTuple):
 def validation_points(points: InputSet, inputs: InputSet, share: float) -> ValidationPoints:
     """At most this share of the different points, at random."""
     firsts, repeats = np.arange(points.count), np.broadcast_to(1, points.count)
-    if isinstance(points, Given):
+    if not points.is_random:
         keys = np.concatenate([row_keys(rows) for rows in blocks_of(points, points.count)])
         _, firsts, repeats = np.unique(keys, return_index=True, return_counts=True)
         firsts, repeats = np.sort(firsts), repeats[np.argsort(firsts)]
@@ -33,7 +32,7 @@ def validation_points(points: InputSet, inputs: InputSet, share: float) -> Valid
     generator = Stream(0, (Purpose.VALIDATION,)).generator()
     chosen = generator.choice(len(firsts), count, replace=False)
     have_gaps = False
-    if isinstance(points, Given):
+    if not points.is_random:
         x = np.concatenate([points.rows(row, row + 1) for row in firsts[chosen].tolist()])
         chosen, x = chosen[is_usual := _are_usual(x)], x[is_usual]
         have_gaps = _have_gaps(points, firsts, x[:_PROBES], inputs.scattered(_PROBES))
@@ -47,7 +46,7 @@ def _are_usual(x: Array) -> Array:
     return np.asarray(distances <= (10 * usual or np.inf))
 
 
-def _have_gaps(points: Given, different: Array, some: Array, measured: Array) -> bool:
+def _have_gaps(points: InputSet, different: Array, some: Array, measured: Array) -> bool:
     """Whether measured inputs lie much farther from the points than these do from each other.
 
     So it is with augmented data, time series, and meshes that are finer along one axis.

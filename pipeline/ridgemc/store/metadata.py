@@ -12,10 +12,9 @@ from zarr.errors import ZarrUserWarning
 from zarr.storage import MemoryStore
 
 from ridgemc.common.arrays import Array
-from ridgemc.common.labels import dimension_name
+from ridgemc.common.labels import LABEL, dimension_name
 from ridgemc.store.header import Header
 from ridgemc.store.storage import RECORDS
-from ridgemc.store.variables import LABEL
 
 ROOT = "zarr.json"
 SPARE_ROOT = f"{RECORDS}/root.json"

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ridgemc.common.arrays import Array
+from ridgemc.common.labels import LABEL
 from ridgemc.store.header import Header
-from ridgemc.store.variables import CASE_VARIABLES, CELL, LABEL
+from ridgemc.store.variables import CASE_VARIABLES, CELL
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ridgemc.common.arrays import Array
+from ridgemc.common.labels import LABEL
 
 CELL = ("trial", "width")  # the dimensions of a value that each network has
-LABEL = "law"  # text, so xarray must see it as a coordinate, or `.mean("trial")` would fail
 
 
 @dataclass(frozen=True)

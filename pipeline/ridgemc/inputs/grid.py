@@ -1,0 +1,51 @@
+"""Evenly spaced points of a box."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from ridgemc.common.arrays import Array
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import Whole
+from ridgemc.errors import InputError
+from ridgemc.inputs.axes import Ends, ends_of, for_each_axis, one_or_each
+from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
+from ridgemc.inputs.generated import Box
+from ridgemc.networks.spaces import Space
+from ridgemc.sampling.streams import Stream
+
+
+class Grid(Box):
+    """The last axis runs fastest, and each has both its ends."""
+
+    is_random = False
+
+    def __init__(
+        self, shape: list[int], low: Array, high: Array, space: Space, stream: Stream
+    ) -> None:
+        super().__init__(math.prod(shape), low, high, space, stream)
+        self._shape = np.array(shape)
+        corner = (self._shape - 1) * (abs(high) > abs(low))
+        self.farthest = int(np.ravel_multi_index(corner, shape))
+
+    def coefficients(self, start: int, stop: int) -> Array:
+        places = np.column_stack(np.unravel_index(np.arange(start, stop), self._shape))
+        return np.asarray(2 * places / (self._shape - 1) - 1)
+
+
+class GridSpec(InputsSpec):
+    low: Ends = -1.0
+    high: Ends = 1.0
+    points: Annotated[Any, one_or_each(Annotated[Whole, Field(ge=2)])]
+
+    def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
+        shape = for_each_axis("points", self.points, space.dim)
+        if space.dim > math.log2(MAX_COUNT) or math.prod(shape) > MAX_COUNT:
+            raise InputError(f"points: in {space.dim} dimensions that is over {MAX_COUNT:,} inputs")
+        return Grid(shape, *ends_of(self.low, self.high, space.dim), space, stream)
+
+    def fit_defaults(self, table: dict[str, Any]) -> dict[str, Any]:
+        kind = table.get("kind", "grid" if "points" in table else "box")
+        return {"kind": kind, "low": self.low, "high": self.high} if kind in ("grid", "box") else {}
