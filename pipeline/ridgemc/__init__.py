@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ridgemc.study.export import export as export
     from ridgemc.study.plan import plan as plan
     from ridgemc.study.run import run as run
+    from ridgemc.targets.transform import ridgelet_transform as ridgelet_transform
     from ridgemc.workflow.registration import register as register
     from ridgemc.workflow.workflow import Workflow as Workflow
 
@@ -42,6 +43,7 @@ _HOMES = {
     "BaseLaw": "measures.density",
     "Density": "measures.density",
     "sample": "measures.sequence",
+    "ridgelet_transform": "targets.transform",
     "Workflow": "workflow.workflow",
     "plan": "study.plan",
     "run": "study.run",

@@ -1,0 +1,1 @@
+"""From a function, or samples of one, toward a measure."""
