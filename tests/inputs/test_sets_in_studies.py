@@ -95,7 +95,7 @@ def test_a_search_covers_the_box_and_stays_in_it(tmp_path, kind):
     [
         ({"kind": "box", "count": 9} | ENDS, {"high": 5}, {"low": ENDS["low"], "high": 5}),
         ({"kind": "box", "count": 9} | ENDS, {"radius": 2}, {"low": None, "radius": 2}),
-        ({"kind": "box", "count": 9, "radius": 2}, ENDS, ENDS | {"radius": 1}),
+        ({"kind": "box", "count": 9, "radius": 2}, ENDS, ENDS | {"radius": None}),
         ({"kind": "grid", "points": 9} | ENDS, {}, ENDS | {"kind": "box", "count": 16384}),
         ({"kind": "grid", "points": 9} | ENDS, {"points": 30}, ENDS | {"kind": "grid"}),
     ],
@@ -104,6 +104,51 @@ def test_fitting_points_follow_the_inputs(inputs, fit, expected):
     workflow = study(inputs, method="refit", fit=fit)
     assert {key: workflow.resolved()["fit"].get(key) for key in expected} == expected
     assert np.isfinite(ridgemc.run(workflow).l2_error).all()
+
+
+SIZES = {"box": {"count": 50}, "ball": {"count": 50}, "grid": {"points": 7}}
+FIT_SIZES = SIZES | {"grid": {"points": 8}}
+
+
+@pytest.mark.parametrize("region", [{"low": 5, "high": 6}, {"radius": 3, "decay": 1}])
+@pytest.mark.parametrize("fit_kind", SIZES)
+@pytest.mark.parametrize("kind", SIZES)
+def test_a_fit_of_another_kind_stays_in_the_inputs_region(kind, fit_kind, region):
+    inputs, fit = {"kind": kind} | SIZES[kind] | region, {"kind": fit_kind} | FIT_SIZES[fit_kind]
+    implied, spelt = (
+        ridgemc.run(study(inputs, method="refit", fit=each)) for each in (fit, fit | region)
+    )
+    xr.testing.assert_equal(implied.l2_error, spelt.l2_error)
+
+
+BOX, LOW_BOX = {"kind": "box", "count": 9}, {"kind": "box", "count": 9, "low": 0, "high": 3}
+SWEPT_SETS = [
+    (BOX, {"inputs.radius": [1, 5]}, {"radius": 1}),
+    (BOX, {"inputs.decay": [0, 2]}, {"Decay": 0}),
+    (BOX, {"inputs.low": [2, 3], "inputs.high": [4, 5]}, {"radius": 1}),
+    (LOW_BOX, {"inputs.kind": ["ball", "box"]}, {"radius": 1}),
+    (LOW_BOX, {"fit.kind": ["ball", "box"]}, {"radius": 1}),
+    (LOW_BOX, {"inputs.high": [1, 4]}, {"high": 1}),
+    ({"kind": "grid", "points": 3}, {"inputs.radius": [1, 5]}, {"decay": 0, "radius": 1}),
+    ({"kind": "field", "count": 9}, {"inputs.nu": [0.5, 2.5]}, {"nu": 2.5}),
+]
+
+
+@pytest.mark.parametrize(("inputs", "sweep", "fixed"), SWEPT_SETS)
+def test_a_store_knows_fitting_points_that_follow_a_sweep(tmp_path, inputs, sweep, fixed):
+    def workflow(fit):
+        keys = {"measure": {"kind": "gaussian", "dim": 2, "bias_std": 1}, "method": "refit"}
+        return study(inputs, sweep=sweep, fit={"count": 200} | fit, **keys)
+
+    ridgemc.run(workflow({}), tmp_path / "s")
+    for point in workflow({}).cases:
+        assert ridgemc.export(tmp_path / "s", 4, case=dict(zip(sweep, point, strict=True))).width
+    with pytest.raises(ridgemc.InputError, match=r"different study: fit\."):
+        ridgemc.run(workflow(fixed), tmp_path / "s")
+    ridgemc.run(workflow({}), tmp_path / "s")
+    ridgemc.run(workflow(fixed), tmp_path / "fixed")
+    with pytest.raises(ridgemc.InputError, match=r"different study: fit\."):
+        ridgemc.run(workflow({}), tmp_path / "fixed")
 
 
 def test_grids_that_share_points_are_refused_or_counted():
@@ -117,7 +162,7 @@ def test_grids_that_share_points_are_refused_or_counted():
     ("inputs", "message"),
     [
         ({"kind": "box", "count": 9, "low": 0}, "both low and high"),
-        ({"kind": "box", "count": 9, "radius": 2} | ENDS, "place of radius"),
+        ({"kind": "box", "count": 9, "radius": 1} | ENDS, "place of radius"),
         ({"kind": "box", "count": 9, "low": [0, 2], "high": 1}, "above high on axis 2"),
         ({"kind": "box", "count": 9, "low": [0], "high": 1}, "low has 1 values, but .* is 2"),
         ({"kind": "box", "count": 9, "low": "0", "high": 1}, "inputs.low: must be a valid number"),

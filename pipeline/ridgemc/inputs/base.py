@@ -76,7 +76,11 @@ class InputsSpec(Spec, ABC):
     @abstractmethod
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet: ...
 
-    def fit_defaults(self, table: dict[str, Any]) -> dict[str, Any]:
-        """The keys that this `[fit]` table takes over from these inputs."""
-        is_alike = self.is_generated and table.get("kind", self.kind) == self.kind
-        return self.model_dump(exclude={"count"}) if is_alike else {}
+    def fit_kind(self, table: dict[str, Any]) -> str | None:
+        """That of a `[fit]` table which names none."""
+        return self.kind if self.is_generated else None
+
+    def fit_defaults(self, kind: type["InputsSpec"], table: dict[str, Any]) -> dict[str, Any]:
+        """The keys that a `[fit]` table of this kind takes over from these inputs."""
+        is_alike = self.is_generated and kind is type(self)
+        return self.model_dump(exclude={"kind", "count"}) if is_alike else {}

@@ -2,17 +2,17 @@
 
 import math
 from functools import reduce
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from ridgemc.common.arrays import Array, power_of_two_below
 from ridgemc.common.folder import Folder
-from ridgemc.common.spec import Dimension, NonNegative, Positive, Whole
+from ridgemc.common.spec import Dimension, NonNegative, Whole
 from ridgemc.errors import InputError
-from ridgemc.inputs.axes import OptionalEnds, ends_of
 from ridgemc.inputs.base import MAX_COUNT, CompactSet, InputSet, InputsSpec
+from ridgemc.inputs.region import RegionSpec, ScaledSpec
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.normals import standard_normals
 from ridgemc.sampling.streams import Stream
@@ -111,40 +111,18 @@ class DrawnSpec(InputsSpec):
     count: Annotated[Whole, Field(ge=1, le=MAX_COUNT)]
 
 
-class ScaledSpec(DrawnSpec):
-    decay: NonNegative = 0.0
-    radius: Positive = 1.0
-
-    def _scales(self, orders: Array) -> Array:
-        return np.asarray(self.radius * orders**-self.decay)
-
-
-class BoxSpec(ScaledSpec):
+class BoxSpec(RegionSpec, DrawnSpec):
     shape: ClassVar[type[Box]] = Box
-    low: OptionalEnds = None
-    high: OptionalEnds = None
 
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
-        if self.low is None and self.high is None:
-            scales = self._scales(np.arange(1.0, space.dim + 1))
-            return self.shape(self.count, -scales, scales, space, stream)
-        if (self.radius, self.decay) != (1, 0):
-            raise InputError("low and high take the place of radius and decay; give one pair")
-        return self.shape(self.count, *ends_of(self.low, self.high, space.dim), space, stream)
-
-    def fit_defaults(self, table: dict[str, Any]) -> dict[str, Any]:
-        given = {key for key, value in table.items() if value is not None}
-        ends, scales = {"low", "high"}, {"radius", "decay"}
-        replaced = scales if given & ends else ends if given & scales else set()
-        defaults = super().fit_defaults(table)
-        return {key: value for key, value in defaults.items() if key not in replaced}
+        return self.shape(self.count, *self.ends(space.dim), space, stream)
 
 
 class BallSpec(BoxSpec):
     shape = Ball
 
 
-class SineSpec(ScaledSpec):
+class SineSpec(ScaledSpec, DrawnSpec):
     """√2 sin(nπt) at the midpoints of the measure's grid; on a square grid, their products."""
 
     modes: Dimension
@@ -161,5 +139,5 @@ class SineSpec(ScaledSpec):
             math.sqrt(2) * np.sin(np.outer(orders * math.pi, (np.arange(nodes) + 0.5) / nodes))
             for nodes in grid
         ]
-        scales = self._scales(reduce(np.kron, [orders] * len(grid)))
+        scales = self.scales(reduce(np.kron, [orders] * len(grid)))
         return Sines(self.count, scales, reduce(np.kron, by_axis), space, stream)

@@ -10,9 +10,9 @@ from ridgemc.common.arrays import Array
 from ridgemc.common.folder import Folder
 from ridgemc.common.spec import Whole
 from ridgemc.errors import InputError
-from ridgemc.inputs.axes import Ends, ends_of, for_each_axis, one_or_each
-from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
+from ridgemc.inputs.base import MAX_COUNT, InputSet
 from ridgemc.inputs.generated import Box
+from ridgemc.inputs.region import RegionSpec, for_each_axis, one_or_each
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Stream
 
@@ -35,17 +35,11 @@ class Grid(Box):
         return np.asarray(2 * places / (self._shape - 1) - 1)
 
 
-class GridSpec(InputsSpec):
-    low: Ends = -1.0
-    high: Ends = 1.0
+class GridSpec(RegionSpec):
     points: Annotated[Any, one_or_each(Annotated[Whole, Field(ge=2)])]
 
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
         shape = for_each_axis("points", self.points, space.dim)
         if space.dim > math.log2(MAX_COUNT) or math.prod(shape) > MAX_COUNT:
             raise InputError(f"points: in {space.dim} dimensions that is over {MAX_COUNT:,} inputs")
-        return Grid(shape, *ends_of(self.low, self.high, space.dim), space, stream)
-
-    def fit_defaults(self, table: dict[str, Any]) -> dict[str, Any]:
-        kind = table.get("kind", "grid" if "points" in table else "box")
-        return {"kind": kind, "low": self.low, "high": self.high} if kind in ("grid", "box") else {}
+        return Grid(shape, *self.ends(space.dim), space, stream)

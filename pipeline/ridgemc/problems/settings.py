@@ -26,6 +26,7 @@ from ridgemc.common.spec import (
     name_in,
 )
 from ridgemc.inputs import InputsSpec
+from ridgemc.inputs.generated import DrawnSpec
 from ridgemc.inputs.given import ArraySpec
 from ridgemc.measures.base import AnyMeasure
 from ridgemc.networks.activations import Activation, as_activation
@@ -64,16 +65,14 @@ def _as_fit(value: Any, info: ValidationInfo) -> Any:
     table = folded_keys(table)
     if "values" in table:
         return _with_fit_keys(ArraySpec).model_validate(table | {"kind": "array"})
-    if "kind" in table:
-        table["kind"] = fold_case(table["kind"])
-    if defaults := measured.fit_defaults(table):
-        is_drawn = inputs.KINDS[defaults["kind"]].is_generated
-        table = defaults | ({"count": FIT_COUNT} if is_drawn else {}) | table
-    elif "kind" not in table:
+    if (name := table.setdefault("kind", measured.fit_kind(table))) is None:
         raise ValueError(
             "inputs that you supply cannot be drawn again, so a fit needs other points "
             'to learn from; add a [fit] table with kind = "file" and their path'
         )
+    if kind := inputs.KINDS.get(fold_case(str(name))):
+        count = {"count": FIT_COUNT} if issubclass(kind, DrawnSpec) else {}
+        table = measured.fit_defaults(kind, table) | count | table
     return by_kind({name: _with_fit_keys(kind) for name, kind in inputs.KINDS.items()}, table)
 
 

@@ -79,6 +79,7 @@ class Workflow:
         asked = {CASE: list(range(len(self.entries)))} if is_listed else checked_table(extent.sweep)
         self._check_size(math.prod(map(len, asked.values())))
 
+        self._given = {dotted.normalised(str(key)) for key, _ in dotted.leaves(table)}
         self.cases: dict[Point, Case] = {}
         self._settings: dict[Point, dict[str, Any]] = {}
         if is_listed:
@@ -124,7 +125,9 @@ class Workflow:
         return dict(reduce(dotted.shared, (self._settings[point] for point in points)))
 
     def is_default(self, key: str, points: Iterable[Point]) -> bool:
-        """Whether a dotted key has its default in all these cases."""
+        """Whether leaving out a dotted key would surely change none of these cases."""
+        if key in self._given and key.startswith("fit.") and self._may_vary_fit():
+            return False
         tables = (self.cases[point].model_dump(exclude_defaults=True) for point in points)
         return not any(key in dotted.flattened(table) for table in tables)
 
@@ -134,6 +137,10 @@ class Workflow:
         )
         values = ", ".join(f"{key} = {value!r}" for key, value in swept.items())
         return f"{self.name} ({values or f'sweep.{point[0]}'})" if point else self.name
+
+    def _may_vary_fit(self) -> bool:
+        """A key that `[fit]` leaves out follows `[inputs]`, and may then differ between cases."""
+        return any(key.startswith("inputs.") for key in self.sweep)
 
     def _add_entries(self, table: dict[str, Any]) -> None:
         numbers: dict[Hashable, int] = {}
