@@ -70,7 +70,7 @@ class RegionSpec(ScaledSpec):
         return low, high
 
     def fit_kind(self, table: dict[str, Any]) -> str | None:
-        return "grid" if "points" in table else self.kind if self.is_generated else "box"
+        return "grid" if "points" in table else super().fit_kind(table) or "box"
 
     def fit_defaults(self, kind: type[InputsSpec], table: dict[str, Any]) -> dict[str, Any]:
         given = {key for key, value in table.items() if value is not None}

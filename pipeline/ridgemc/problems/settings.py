@@ -26,7 +26,6 @@ from ridgemc.common.spec import (
     name_in,
 )
 from ridgemc.inputs import InputsSpec
-from ridgemc.inputs.generated import DrawnSpec
 from ridgemc.inputs.given import ArraySpec
 from ridgemc.measures.base import AnyMeasure
 from ridgemc.networks.activations import Activation, as_activation
@@ -71,7 +70,7 @@ def _as_fit(value: Any, info: ValidationInfo) -> Any:
             'to learn from; add a [fit] table with kind = "file" and their path'
         )
     if kind := inputs.KINDS.get(fold_case(str(name))):
-        count = {"count": FIT_COUNT} if issubclass(kind, DrawnSpec) else {}
+        count = {"count": FIT_COUNT} if kind.is_generated else {}
         table = measured.fit_defaults(kind, table) | count | table
     return by_kind({name: _with_fit_keys(kind) for name, kind in inputs.KINDS.items()}, table)
 
