@@ -15,7 +15,12 @@ def bound_arrays(curves: Curves, relative: bool = False) -> dict[str, Array]:
     """`bound`, `sign_bound`, and whether the mean error is `above_bound`, as (curve, width)."""
     bound = curves.read(["bound" * (name in SUPREMA) for name in curves.metrics], "width")
     uncertainty = standard_error(curves.replicates, curves.effective_trials)
-    above = curves.mean - bound > _STANDARD_ERRORS * uncertainty
+    # The bounds limit the distance to Γ's integral. How far that is from a target is known only on
+    # the measured inputs, and NaN breaks no bound.
+    has_target = curves.has("target") | ~np.isnan(curves.representation)
+    offset = np.where(curves.names == "sup_searched", np.nan, curves.representation)
+    least = curves.mean - np.where(has_target, offset, 0)[:, None]
+    above = least - bound > _STANDARD_ERRORS * uncertainty
 
     sign_bound = np.full_like(bound, np.nan)
     if "sign_bound" in curves.results:
@@ -27,7 +32,7 @@ def bound_arrays(curves: Curves, relative: bool = False) -> dict[str, Array]:
         # This bound is a close estimate, which two trials that happen to agree would often break.
         trials = (~np.isnan(signed)).sum(1)
         own = np.where(trials > 2, standard_error(replicates, trials), np.nan)
-        excess = (curves.mean - sign_bound)[rows]
+        excess = (least - sign_bound)[rows]
         above[rows] |= excess > _STANDARD_ERRORS * np.hypot(uncertainty[rows], own)
 
     unit = curves.unit(relative)[:, None]

@@ -17,13 +17,14 @@ from ridgemc.analysis.cases import (
     values_along,
 )
 from ridgemc.analysis.jackknife import mean_replicates
-from ridgemc.analysis.metrics import STRONGEST, SUPREMA, Inputs, meaning, metrics_in
+from ridgemc.analysis.metrics import HELD_OUT, STRONGEST, SUPREMA, Inputs, meaning, metrics_in
 from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError, suggestion
 
 Labels: TypeAlias = dict[str, Any]
 
 _EQUAL = 1e-9  # trials that an extension added equal the earlier ones only to rounding
+_LEAST = 1e-6  # of a squared error is left without its floor, so that it has a logarithm
 
 
 class Curves:
@@ -91,6 +92,20 @@ class Curves:
         """Each curve's value of a workflow's key, or None."""
         return case_setting(self.results, key).repeat(len(self.errors) // self._case_count)
 
+    def has(self, key: str) -> Array:
+        """Whether each curve's workflow has a key or a table."""
+        return np.array([value is not None for value in self.setting(key)])
+
+    @cached_property
+    def representation(self) -> Array:
+        """Each curve's error of Γ's own integral, or NaN without a `[target]`."""
+        return self.read([self.kinds[metric].representation for metric in self.metrics])
+
+    @cached_property
+    def floor(self) -> Array:
+        """The error (curve) to which sampled networks converge, or 0. Fitted ones may pass it."""
+        return np.where(self.setting("method") == "sample", np.nan_to_num(self.representation), 0)
+
     def reference(self, suffix: str = "") -> Array:
         """Each curve's norm of f, or with the suffix "_error" that of the reference's error."""
         return self.read([self.kinds[metric].reference + suffix for metric in self.metrics])
@@ -120,8 +135,11 @@ class Curves:
         """The points on which each curve was measured. Older stores tell only by their workflow."""
         stored, asked = self.read("input_count"), self.setting("inputs.count").astype(float)
         counts = _whole_numbers(np.where(np.isnan(stored), asked, stored))
-        given = [kind in ("file", "array") for kind in self.setting("inputs.kind").tolist()]
-        return list(map(Inputs, counts, given, _whole_numbers(self.read("fit_overlap"))))
+        kinds = self.setting("inputs.kind").tolist()
+        origins = ["given" if kind in ("file", "array") else "sampled" for kind in kinds]
+        is_data = (self.has("target.path") | self.has("target.x")) & ~self.has("inputs.kind")
+        origins = np.where(is_data, HELD_OUT, origins).tolist()
+        return list(map(Inputs, counts, origins, _whole_numbers(self.read("fit_overlap"))))
 
     @cached_property
     def measured_over(self) -> Array:
@@ -171,10 +189,20 @@ class Curves:
         """Where the mean stays positive without any one trial, so that logarithms exist."""
         return np.asarray((self.replicates > 0).all(1))
 
-    def log_means(self, usable: Array) -> Iterator[tuple[Array, Array, Array, Array]]:
+    def less_floor(self, errors: Array) -> Array:
+        """The part of errors (curve, ...) that falls with the width: error² = floor² + part²."""
+        parts, rows = errors.copy(), self.floor > 0
+        squares = np.square(errors[rows]).T
+        parts[rows] = np.sqrt(np.maximum(squares - self.floor[rows] ** 2, _LEAST * squares)).T
+        return parts
+
+    def log_means(
+        self, usable: Array, less_floor: bool = False
+    ) -> Iterator[tuple[Array, Array, Array, Array]]:
         """For each of `groups`: rows, columns, log replicates, and the fewest effective trials."""
+        replicates = self.less_floor(self.replicates) if less_floor else self.replicates
         for rows, columns in groups(usable):
-            logs = np.log(self.replicates[rows][:, :, columns])
+            logs = np.log(replicates[rows][:, :, columns])
             yield rows, columns, logs, self.effective_trials[rows][:, columns].min(1)
 
     def labels(self) -> list[Labels]:

@@ -28,6 +28,7 @@ from ridgemc.analysis.cases import listed_keys
 from ridgemc.analysis.curves import Curves, Labels, label_text
 from ridgemc.analysis.layout import Panel, Style, arrange
 from ridgemc.analysis.metrics import METRICS, STRONGEST
+from ridgemc.analysis.representation import BOUNDS_REMARK
 from ridgemc.analysis.slopes import local_rate_arrays, rate_arrays
 from ridgemc.analysis.spread import summary_arrays
 from ridgemc.analysis.trend import trend_of
@@ -42,6 +43,7 @@ MAX_PANELS = 36
 _TITLE_LENGTH = 36
 _MAX_SHADED = 4  # more bands than this in one panel hide the curves
 _MAX_MARKED = 30  # more markers than this on one curve merge into a thick line
+_FAR_BELOW = 1e-3  # a representation error this far under its curve would squash the figure
 _BOUNDS: dict[str, tuple[str, Any]] = {
     "bound": ("Lipschitz bound", (0, (5, 2))),
     "sign_bound": ("random-sign bound\n(sampled inputs only)", "-."),
@@ -102,10 +104,16 @@ def plot(
         summary = summary_arrays(curves, trend, np.array([0.1, 0.9]), relative)
         shown = {name: array for name, array in summary.items() if name not in hidden}
         slope = rate_arrays(curves, trend)["slope"]
-        return shown | {"slope": np.where(np.isnan(curves.unit(relative)), np.nan, slope)}
+        unit = curves.unit(relative)
+        return shown | {
+            "slope": np.where(np.isnan(unit), np.nan, slope),
+            "representation": curves.representation / unit,
+        }
 
     quantity = f"mean {'relative ' * relative}{_title(studies)}"
     cases = _cases(studies, statistics, compared=len(named) > 1)
+    if any(case.values["representation"] > 0 and _drawn_bounds(case) for case in cases):
+        remarks.append(BOUNDS_REMARK)
     return _draw(cases, ax, color, _paint_errors, quantity, remarks)
 
 
@@ -272,10 +280,13 @@ def _paint_errors(ax: Axes, members: list[tuple[Case, Style]]) -> Key:
         band = (np.where(low > 0, low, mean), high)
         key |= _paint_curve(ax, case, style, mean, band, "10–90% of trials", len(members))
         starts.append((mean * np.sqrt(case.widths))[mean > 0][0])
-        for name, (title, dashes) in _BOUNDS.items():
-            if (bound := case.values.get(name)) is not None and (bound > 0).any():
-                ax.plot(case.widths, bound, color=style.color, linestyle=dashes, linewidth=0.9)
-                key[title] = Line2D([], [], color=GREY, linestyle=dashes, linewidth=0.9)
+        for name in _drawn_bounds(case):
+            title, dashes = _BOUNDS[name]
+            ax.plot(case.widths, case.values[name], color=style.color, linestyle=dashes, lw=0.9)
+            key[title] = Line2D([], [], color=GREY, linestyle=dashes, linewidth=0.9)
+        if (floor := case.values["representation"]) > _FAR_BELOW * np.nanmin(mean):
+            ax.plot(case.widths[[0, -1]], [floor, floor], color=style.color, linewidth=0.6)
+            key["representation error"] = Line2D([], [], color=GREY, linewidth=0.6)
     if starts:
         ends = np.array(
             [min(c.widths[0] for c, _ in members), max(c.widths[-1] for c, _ in members)]
@@ -283,6 +294,10 @@ def _paint_errors(ax: Axes, members: list[tuple[Case, Style]]) -> Key:
         guide = ax.plot(ends, min(starts) / 3 / np.sqrt(ends), ":", color=GREY, linewidth=1.2)
         key["slope −½"] = guide[0]
     return key
+
+
+def _drawn_bounds(case: Case) -> list[str]:
+    return [name for name in _BOUNDS if name in case.values and (case.values[name] > 0).any()]
 
 
 def _paint_local_rates(ax: Axes, members: list[tuple[Case, Style]]) -> Key:

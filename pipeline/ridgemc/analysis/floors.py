@@ -5,10 +5,12 @@ from scipy.special import expit
 
 from ridgemc.analysis.curves import Curves, groups
 from ridgemc.analysis.jackknife import margin, standard_error
+from ridgemc.analysis.metrics import SUPREMA
 from ridgemc.common.arrays import Array
 
 ABOVE_REFERENCE = 5  # independent errors add in squares, so the reference's then adds 2%
 ABOVE_ROUNDING = 30  # computed errors bottom out at up to ten times the stored `rounding_error`
+_ABOVE_FLOOR, _SUP_ABOVE_FLOOR = 2, 3  # a known floor is taken out in squares, for maxima roughly
 FLAT_SLOPE = -0.2
 MIN_WIDTHS = 3  # for a slope
 _SUDDEN = 1.5  # times the slope before
@@ -19,10 +21,19 @@ def vanishing(curves: Curves) -> Array:
     return np.asarray((curves.mean == 0) | ((curves.effective_trials > 1) & ~curves.measurable))
 
 
+def near_known_floor(curves: Curves) -> Array:
+    """The widths (curve, width) from the first whose mean error is near the representation's."""
+    # The first few widths get some slack, since a rough rate is better than none.
+    strict = np.isin(curves.names, SUPREMA)[:, None] & (np.arange(len(curves.widths)) >= MIN_WIDTHS)
+    near = curves.mean < np.where(strict, _SUP_ABOVE_FLOOR, _ABOVE_FLOOR) * curves.floor[:, None]
+    return np.asarray(np.logical_or.accumulate(near, axis=1) & (curves.trials > 0))
+
+
 def stalled(curves: Curves) -> Array:
     """Which mean errors (curve, width) lie near or past the place where the curve stops falling."""
     found = np.zeros(curves.mean.shape, bool)
-    for rows, columns, logs, trials in curves.log_means(curves.measurable):
+    usable = curves.measurable & ~near_known_floor(curves)
+    for rows, columns, logs, trials in curves.log_means(usable, less_floor=True):
         x = curves.log_widths[columns]
         if len(x) >= MIN_WIDTHS and (level := _levels_off(x, logs, trials[:, None])).any():
             # The first few widths get some slack, since a rough rate is better than none.

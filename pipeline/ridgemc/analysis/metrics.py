@@ -10,6 +10,7 @@ class Metric(NamedTuple):
     meaning: str
     norm: str  # what `reference` is
     setting: str = ""  # the workflow's key that asks for it, unless every case has it
+    representation: str = ""  # the variable that holds this error of Γ's own integral
 
 
 _LARGEST_VALUE = "the maximum of ‖f‖ over {inputs}"
@@ -19,12 +20,14 @@ METRICS = {
         "reference_sup",
         "the maximum over {inputs}, a lower bound on the supremum",
         _LARGEST_VALUE,
+        representation="representation_sup_error",
     ),
     "l2_error": Metric(
         "L² error",
         "reference_l2",
         "the root mean square over {inputs}",
         "the root mean square of ‖f‖ over {inputs}",
+        representation="representation_error",
     ),
     "sup_searched": Metric(
         "searched sup error",
@@ -32,10 +35,12 @@ METRICS = {
         "the worst found by a search of the whole set, a lower bound on the supremum",
         _LARGEST_VALUE,
         setting="search_sup",
+        representation="representation_sup_error",
     ),
 }
 SUPREMA = ("sup_searched", "sup_error")  # the measures of the supremum, strongest first
 STRONGEST = "sup"  # in place of a metric's name: the first of `SUPREMA` that each case has
+HELD_OUT = "held-out"  # rows of a target's data
 
 
 def metrics_in(results: Any) -> dict[str, Metric]:
@@ -47,7 +52,7 @@ def metrics_in(results: Any) -> dict[str, Metric]:
             like = METRICS["l2_error" if attrs.get("reference") == "reference_l2" else "sup_error"]
             words = attrs.get("long_name", attrs["title"]).replace("{", "{{").replace("}", "}}")
             found[name] = like._replace(
-                title=attrs["title"], meaning=words, setting=attrs.get("key", "")
+                title=attrs["title"], meaning=words, setting=attrs.get("key", ""), representation=""
             )
     return found
 
@@ -61,7 +66,7 @@ class Inputs(NamedTuple):
     """The points on which one case was measured."""
 
     size: int | None
-    is_given: bool  # by the user, rather than sampled from a set
+    origin: str  # "sampled" from a set, "given" by the user, or `HELD_OUT`
     fit_overlap: int | None  # how many of them are fitting points too
 
 
@@ -87,11 +92,12 @@ def overlap_text(inputs: Collection[Inputs]) -> str:
 
 
 def _inputs_text(inputs: Collection[Inputs]) -> str:
+    origins = {each.origin for each in inputs}
+    noun = "row" if origins == {HELD_OUT} else "input"
     if any(each.size is None for each in inputs):
-        return "the given inputs"
+        return "the held-out rows" if noun == "row" else "the given inputs"
     count = _range_text(each.size for each in inputs)
-    origin = " or ".join(sorted({"given" if each.is_given else "sampled" for each in inputs}))
-    return f"{count} {origin} input{'s' * (count != '1')}"
+    return f"{count} {' or '.join(sorted(origins))} {noun}{'s' * (count != '1')}"
 
 
 def _range_text(counts: Iterable[int | None]) -> str:

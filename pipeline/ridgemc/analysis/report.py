@@ -12,6 +12,7 @@ from ridgemc.analysis.bounds import bound_arrays
 from ridgemc.analysis.cases import completeness
 from ridgemc.analysis.curves import Curves
 from ridgemc.analysis.metrics import STRONGEST
+from ridgemc.analysis.representation import representation_arrays
 from ridgemc.analysis.slopes import rate_arrays
 from ridgemc.analysis.target import width_arrays
 from ridgemc.analysis.trend import trend_of
@@ -47,7 +48,7 @@ class Report:
         self.results, self.target = curves.results, target
         self.completeness = completeness(results)
         self.trend, self.bounds = trend_of(curves), bound_arrays(curves)
-        arrays = rate_arrays(curves, self.trend) | self.bounds
+        arrays = rate_arrays(curves, self.trend) | self.bounds | representation_arrays(curves)
         columns = _columns(arrays)
         for key, flag in FLAGGED_WIDTHS.items():
             columns[key] = [

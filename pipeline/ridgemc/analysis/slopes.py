@@ -19,6 +19,8 @@ _NOTABLE_BEND = 0.1
 def rates(results: xr.Dataset) -> xr.Dataset:
     """Fit mean error ≈ constant · width^slope to each case and metric, before any floor or rise.
 
+    A sampled network's representation error is first taken out of the mean error, in squares.
+
     Over (swept..., metric): `slope`, its 95% interval `slope_low` to `slope_high`, `constant`, the
     numbers of `trials` and `widths_fitted`, `bends` where one slope does not describe the curve,
     `deterministic` where there is no interval to give, and a `note` that says why a slope is NaN.
@@ -35,7 +37,7 @@ def rate_arrays(curves: Curves, trend: Trend) -> dict[str, Array]:
     fitted = usable & enough[:, None]
     slope, constant = np.full((3, len(usable)), np.nan), np.full(len(usable), np.nan)
     trials, bends = curves.trials.max(1), np.zeros(len(usable), bool)
-    for rows, columns, logs, fewest in curves.log_means(fitted):
+    for rows, columns, logs, fewest in curves.log_means(fitted, less_floor=True):
         x = curves.log_widths[columns]
         slope[:, rows] = interval(line_slope(x, logs), fewest)
         constant[rows] = np.exp(logs[:, 0].mean(1) - slope[0, rows] * x.mean())

@@ -16,6 +16,7 @@ from ridgemc.analysis.metrics import (
     reading_order,
 )
 from ridgemc.analysis.report import Record, Report, Target
+from ridgemc.analysis.representation import BOUNDS_REMARK
 
 _INTERVAL = "95% interval"
 
@@ -30,7 +31,7 @@ class Table(NamedTuple):
 
 def main_tables(report: Report) -> list[Table]:
     target = [_target_table(report, report.target)] if report.target else []
-    return [rates_table(report), *target]
+    return [rates_table(report), *representation_tables(report), *target]
 
 
 def rates_table(report: Report) -> Table:
@@ -74,6 +75,29 @@ def rates_table(report: Report) -> Table:
         remarks.append("The method is deterministic, so there are no intervals.")
         return _without_intervals(table)
     return table
+
+
+def representation_tables(report: Report) -> list[Table]:
+    """One table, if any case has a representation error."""
+    cases = {
+        tuple(_case(report, record)): record
+        for record in report.records
+        if not math.isnan(record.get("representation_error", math.nan))
+    }
+    rows = [
+        [
+            *case,
+            _number(record["representation_error"], ".2e"),
+            _number(record["representation_share"], ".3g"),
+            _number(record["representation_sup_error"], ".2e"),
+            record["representation_note"],
+        ]
+        for case, record in cases.items()
+    ]
+    names = list(map(label_text, report.curves.keys))
+    header = [*names, "L² error", "share of spread", "sup error", ""]
+    remark = "This is how far Γ's integral is from the target. Sampled networks converge to it."
+    return [Table("Representation error", header, rows, len(names), [remark])] if rows else []
 
 
 def _target_table(report: Report, target: Target) -> Table:
@@ -130,14 +154,15 @@ def bounds_table(report: Report) -> Table:
     names = ["metric", *map(label_text, curves.keys)]
     bounds = ["Lipschitz bound", "random-sign bound (sampled inputs only)"]
     header = [*names, "mean error", *bounds, ""]
-    return Table(f"At N={curves.widths[-1]}", header, rows, len(names), _meanings(report, order))
+    remarks = _meanings(report, order) + [BOUNDS_REMARK] * bool(representation_tables(report))
+    return Table(f"At N={curves.widths[-1]}", header, rows, len(names), remarks)
 
 
 def alerts(report: Report) -> list[str]:
     """What must not be missed in a long table, or in the part of it that is not printed."""
 
     def cases(key: str) -> str:
-        count = len({tuple(_case(report, record)) for record in report.records if record[key]})
+        count = len({tuple(_case(report, record)) for record in report.records if record.get(key)})
         return f"{count} case{'s' * (count > 1)}" if count else ""
 
     found = []
@@ -150,6 +175,8 @@ def alerts(report: Report) -> list[str]:
         found.append(
             f"In {rising} the error is rising: a wider network is worse than a narrower one."
         )
+    if missed := cases("representation_note"):
+        found.append(f"In {missed} the representation error is above target.tolerance.")
     return found
 
 

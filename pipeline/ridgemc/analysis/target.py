@@ -6,7 +6,13 @@ import numpy as np
 import xarray as xr
 
 from ridgemc.analysis.curves import Curves, groups
-from ridgemc.analysis.floors import FLAT_SLOPE, MIN_WIDTHS, resolution, sudden_drops
+from ridgemc.analysis.floors import (
+    FLAT_SLOPE,
+    MIN_WIDTHS,
+    near_known_floor,
+    resolution,
+    sudden_drops,
+)
 from ridgemc.analysis.jackknife import margin, quantile_replicates
 from ridgemc.analysis.metrics import STRONGEST, norm_meaning
 from ridgemc.analysis.slopes import NOT_COMPUTED, TOO_FEW_WIDTHS, first_reason, line_slope
@@ -16,7 +22,9 @@ from ridgemc.errors import InputError
 
 _BEYOND = np.log(2) * 2.0 ** np.arange(-1, 6)  # a curve is continued by up to 32 doublings
 _END_SPAN = np.log(65)  # at the slope of its outermost six doublings
+_LAST = 4  # widths that tell whether a curve still falls towards its known floor
 _ZERO = 1e-12  # an error of zero, as a share of the target, so that it has a logarithm
+_BELOW_FLOOR = "the target is at or below the representation error"
 _MET = 1e-12  # log(error / target) up to this meets the target
 
 
@@ -41,6 +49,7 @@ def width_needed(
 
     The width is `target_met_at` itself wherever a line between measured widths could mislead: for a
     deterministic method, next to a floor, across a sudden drop, and with fewer than three widths.
+    Sampled networks have no width for a target at or below their representation error.
     """
     curves = Curves(results, metric)
     return curves.dataset(width_arrays(curves, target, quantile, relative))
@@ -60,14 +69,21 @@ def width_arrays(
         NOT_COMPUTED: most == 0,
         f"too few trials: {fewest} are needed for this quantile": ~usable.any(1),
         "f is zero, so there is no relative error": np.isnan(goal),
+        f"{_BELOW_FLOOR}; choose a measure nearer to the [target]": (
+            (goal <= curves.floor) & curves.has("measure.kind")
+        ),
+        f"{_BELOW_FLOOR}; lower target.tolerance": goal <= curves.floor,
     }
     usable &= (first_reason(refusals) == "")[:, None]
 
     trend, too_small = trend_of(curves), goal <= resolution(curves)[:, 0]
     widths, (missed_at, met_at, lost_at) = np.full((2, 3, len(goal)), np.nan)
     outside, smooth = np.zeros((2, len(goal)), bool)
+    # Without its known floor a curve falls on, and so can be continued.
+    parts, goal_part = curves.less_floor(replicates), curves.less_floor(goal)
+    near = near_known_floor(curves)
     for rows, columns in groups(usable):
-        shares = replicates[rows][:, :, columns] / goal[rows, None, None]
+        shares = parts[rows][:, :, columns] / goal_part[rows, None, None]
         trials = curves.effective_trials[rows][:, columns].min(1, keepdims=True)
         x, logs = curves.log_widths[columns], np.log(np.maximum(shares, _ZERO))
         own = Trend(*(flags[np.ix_(rows, columns)] for flags in trend))
@@ -75,7 +91,9 @@ def width_arrays(
             curves.widths[columns], logs, trials, own
         )
         if len(x) >= MIN_WIDTHS:
-            found = _solve(x, logs, trials, own)
+            falls = line_slope(x[-_LAST:], logs[:, :1, -_LAST:]) < FLAT_SLOPE
+            off_rate = own.off_rate & ~(near[np.ix_(rows, columns)] & falls)
+            found = _solve(x, logs, trials, own._replace(off_rate=off_rate))
             widths[:, rows] = np.ceil(np.exp(found) * (1 - 1e-12)).clip(min=1)
             outside[rows] = (found[0] < x[0] - 1e-9) | (found[0] > x[-1] + 1e-9)
             breaks = own.at_floor | sudden_drops(x, logs, trials)
@@ -101,6 +119,7 @@ def width_arrays(
         "the error falls too slowly or unevenly to reach the target": unreached,
         "the error is near rounding, which may stop its fall": ~is_met & trend.near_rounding[:, -1],
         "one trial gives no interval": most == 1,
+        "allows for the representation error": ~is_met & (curves.floor > 0),
     }
     notes = first_reason(reasons)
     for row in np.flatnonzero(measured | (lost_at > 0)):

@@ -7,6 +7,7 @@ import numpy as np
 from ridgemc.analysis.curves import Curves
 from ridgemc.analysis.floors import (
     ABOVE_ROUNDING,
+    near_known_floor,
     reference_limit,
     resolution,
     stalled,
@@ -61,6 +62,7 @@ def trend_of(curves: Curves) -> Trend:
     # Large weights that cancel often round far less than they might, so only the curve can tell.
     rounded, referenced = mean <= rounding, mean <= reference_limit(curves)
     floor = vanishing(curves) | ((rounded | referenced | plateau) & stopped(curves))
+    floor |= near_known_floor(curves)
     unresolved = (mean <= resolution(curves)) | _drops_into(curves, rounded)
     return Trend(
         at_floor=floor & ~rising,

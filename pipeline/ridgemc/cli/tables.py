@@ -4,7 +4,7 @@ import xarray as xr
 
 from ridgemc.analysis.curves import label_text
 from ridgemc.analysis.report import Report
-from ridgemc.analysis.tables import Table, alerts, main_tables, rates_table
+from ridgemc.analysis.tables import Table, alerts, main_tables
 
 _SUMMARY_ROWS = 60
 
@@ -12,11 +12,14 @@ _SUMMARY_ROWS = 60
 def print_summary(results: xr.Dataset) -> None:
     """The errors and slopes with which a run ends."""
     report = Report(results)
-    table = rates_table(report)
+    tables = "\n\n".join(_format_table(_shortened(table)) for table in main_tables(report))
+    print("\n".join(filter(None, [tables, *alerts(report), report.completeness])))
+
+
+def _shortened(table: Table) -> Table:
     hidden = len(table.rows) - _SUMMARY_ROWS
     more = [f"... and {hidden} more rows, which `ridgemc report` prints"] if hidden > 0 else []
-    table = table._replace(rows=table.rows[:_SUMMARY_ROWS], remarks=more + table.remarks)
-    print("\n".join(filter(None, [_format_table(table), *alerts(report), report.completeness])))
+    return table._replace(rows=table.rows[:_SUMMARY_ROWS], remarks=more + table.remarks)
 
 
 def format_report(name: str, report: Report) -> str:
