@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ridgemc.store.reading import open as open
     from ridgemc.study.export import export as export
     from ridgemc.study.plan import plan as plan
+    from ridgemc.study.represent import represent as represent
     from ridgemc.study.run import run as run
     from ridgemc.targets.transform import ridgelet_transform as ridgelet_transform
     from ridgemc.workflow.registration import register as register
@@ -44,6 +45,7 @@ _HOMES = {
     "Density": "measures.density",
     "sample": "measures.sequence",
     "ridgelet_transform": "targets.transform",
+    "represent": "study.represent",
     "Workflow": "workflow.workflow",
     "plan": "study.plan",
     "run": "study.run",

@@ -132,7 +132,7 @@ def test_every_report_gives_the_error_and_a_missed_tolerance(capsys):
 
 @pytest.mark.parametrize(
     "store",
-    [one(0.00109), one(measure={"kind": "gaussian"}), one(0, 0), one(1e-16, 0), one(1e-14, 1e-17)],
+    [one(0.00099), one(measure={"kind": "gaussian"}), one(0, 0), one(1e-16, 0), one(1e-14, 1e-17)],
 )
 def test_no_alarm_within_the_tolerance_for_a_given_measure_or_for_a_constant(store):
     assert "Representation error" in printed(store)

@@ -11,7 +11,7 @@ import ridgemc
 from live_runs import Watched, assert_same_bits, contents
 from ridgemc.cli import app
 from ridgemc.store.locations import storage_at
-from ridgemc.store.records import CaseRecords
+from ridgemc.store.records import CaseRecords, Records
 
 
 def flipped(content, bit):
@@ -111,7 +111,7 @@ def test_no_flipped_bit_reads_as_other_numbers(copy, intact):
 
 
 def test_a_record_with_any_bit_flipped_counts_as_absent(tmp_path):
-    records = CaseRecords(storage_at(tmp_path), (0,))
+    records = CaseRecords(Records(storage_at(tmp_path)), (0,))
     records.write("sums", {"a": np.arange(3), "b": np.ones(2)})
     [path] = tmp_path.glob("records/*")
     with np.load(path) as plain:

@@ -24,14 +24,16 @@ from live_runs import (
 )
 from ridgemc.store.directory import Directory
 from ridgemc.store.locations import storage_at
-from ridgemc.store.records import CaseRecords
+from ridgemc.store.records import CaseRecords, Records
 
 ROWS = 8192  # inputs to a block
 LARGER = {"trials": 300, "widths": (10, 50, 100, 1000), "scales": (0.5, 1.0)}
 
 
 def blocks_on_record(study):
-    return int(CaseRecords(storage_at(study.store), (0,)).read("progress").get("0.blocks", 0))
+    return int(
+        CaseRecords(Records(storage_at(study.store)), (0,)).read("progress").get("0.blocks", 0)
+    )
 
 
 def test_a_run_in_progress_and_after_a_kill(study):
@@ -146,7 +148,7 @@ def test_an_unfinished_trial_can_be_extended(half_done):
 
 
 def test_sums_over_blocks_of_another_size_are_dropped(half_done):
-    records = CaseRecords(storage_at(half_done.store), (0,))
+    records = CaseRecords(Records(storage_at(half_done.store)), (0,))
     records.write("progress", records.read("progress") | {"0.rows": np.array(64)})
     half_done.assert_resumes(half_done.undisturbed())
     assert len(half_done.calls()) == 12

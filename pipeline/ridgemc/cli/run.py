@@ -74,5 +74,7 @@ def plan(workflow: WorkflowFile, workers: Workers = None) -> None:
     print(f"tasks            {about} {found.tasks:,}")
     print(f"memory per task  about {found.bytes_per_task / 2**20:,.0f} MiB")
     print(f"time             {about} {duration(found.seconds)} on {found.workers} cores like these")
+    if found.measure_bytes:
+        print(f"computed Γ       at most {found.measure_bytes / 2**10:,.0f} KiB in the store")
     for name in found.open_ended:
         print(f"{name} decides as it goes how much more work it needs")

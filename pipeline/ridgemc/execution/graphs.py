@@ -69,7 +69,7 @@ class Graph:
 
 
 def _owners(experiment: Experiment) -> list[object]:
-    return [experiment, *experiment.parts]
+    return [experiment, *experiment.parts, *filter(None, [experiment.problem.solver])]
 
 
 def _call_method(experiment: Experiment, owner: int, name: str, *arguments: Any) -> Any:

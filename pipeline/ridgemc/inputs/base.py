@@ -76,6 +76,10 @@ class InputsSpec(Spec, ABC):
     @abstractmethod
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet: ...
 
+    def own_space(self, folder: Folder) -> Space | None:
+        """If its keys or its file tell the dimension, for when no measure does."""
+        return None
+
     def fit_kind(self, table: dict[str, Any]) -> str | None:
         """That of a `[fit]` table which names none."""
         return self.kind if self.is_generated else None

@@ -10,7 +10,7 @@ from ridgemc.common.arrays import Array
 from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError
 from ridgemc.inputs.base import InputSet
-from ridgemc.inputs.generated import DrawnSpec
+from ridgemc.inputs.generated import FunctionsSpec
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.normals import standard_normals
 from ridgemc.sampling.streams import Stream
@@ -44,7 +44,7 @@ class RandomField(InputSet):
         return np.concatenate(pages)[start - firsts[0] : stop - firsts[0]]
 
 
-class FieldSpec(DrawnSpec):
+class FieldSpec(FunctionsSpec):
     """Mean 0, variance 1 and Matérn's covariance, at the midpoints of equal cells."""
 
     length_scale: Annotated[float, Field(ge=1e-4, le=1e3)] = 0.2
@@ -54,7 +54,7 @@ class FieldSpec(DrawnSpec):
         from scipy.linalg import toeplitz
         from scipy.special import kv
 
-        if len(space.grid or ()) > 1:
+        if len(self.grid(space)) > 1:
             raise InputError("a field lives on an interval, but this measure's grid is a square")
         if space.dim > _MOST_NODES:
             raise InputError(f"a field is limited to {_MOST_NODES} nodes, not {space.dim}")

@@ -122,14 +122,31 @@ class BallSpec(BoxSpec):
     shape = Ball
 
 
-class SineSpec(ScaledSpec, DrawnSpec):
+class FunctionsSpec(DrawnSpec):
+    """Inputs that are functions on a grid: the measure's, or one of so many `nodes`."""
+
+    nodes: Dimension | None = None
+
+    def own_space(self, folder: Folder) -> Space:
+        if self.nodes is None:
+            raise InputError("nodes: is missing, and there is no measure to tell it")
+        return Space.on_grid(self.nodes)
+
+    def grid(self, space: Space) -> tuple[int, ...]:
+        grid = space.grid or (space.dim,)
+        if self.nodes and set(grid) != {self.nodes}:
+            raise InputError(f"nodes is {self.nodes}, but the study's grid has {grid[0]}")
+        return grid
+
+
+class SineSpec(ScaledSpec, FunctionsSpec):
     """√2 sin(nπt) at the midpoints of the measure's grid; on a square grid, their products."""
 
     modes: Dimension
     decay: NonNegative = 1.0
 
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
-        grid = space.grid or (space.dim,)
+        grid = self.grid(space)
         if self.modes >= min(grid):
             raise InputError(f"modes = {self.modes} must be below the grid's {min(grid)} nodes")
         if self.modes ** len(grid) * space.dim > _SINE_ELEMENTS:

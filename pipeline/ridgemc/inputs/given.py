@@ -22,6 +22,7 @@ from ridgemc.errors import InputError, RunError
 from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
 from ridgemc.inputs.columns import Header
 from ridgemc.inputs.labelled import array_header, zarr_header
+from ridgemc.inputs.layout import Columns
 from ridgemc.inputs.table import read_table
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Purpose, Stream
@@ -33,24 +34,51 @@ class Given(InputSet):
     """One input along the first axis of an array, with further axes flattened.
 
     `open_array` is called again for each block, so that no memory map outlives its block.
-    `source` is the name under which the digest is on record.
+    `source` is the name under which the digest is on record. Without a space it takes rows of any
+    length, which may be complex, as a target's values are.
     """
 
     def __init__(
-        self, open_array: Callable[[], Any], space: Space, source: str, header: Header | None = None
+        self,
+        open_array: Callable[[], Any],
+        space: Space | None,
+        source: str,
+        header: Header | None = None,
     ) -> None:
-        self._open, self._space, self.dim = open_array, space, space.dim
-        self.source, self.header = source, header or Header()
+        array = open_array()
+        self._open, self._space = open_array, space or Space(math.prod(array.shape[1:]))
+        self.source, self.header, self.dim = source, header or Header(), self._space.dim
         self._order: list[int] | None = None
         self._reordered: dict[tuple[int, ...], Given] = {}
-        array = open_array()
-        self.count = _count(array.shape, array.dtype, space.dim)
+        self.is_flat = len(array.shape) < 2
+        self._dtype = complex if array.dtype.kind == "c" and not space else float
+        self.count = _count(
+            array.shape, np.dtype(float) if self._dtype is complex else array.dtype, self.dim
+        )
         self._held: Array | None = None
         if isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
             self._hold(array)
         elif self.count * self.dim * 8 <= SENT_BYTES:
             self._hold(array[...])
         self._scan()
+
+    @classmethod
+    def of_array(cls, values: Any, space: Space | None, source: str, folder: Folder) -> "Given":
+        array = plain_array(values, "the array")
+        header = array_header(values, space.dim if space else math.prod(array.shape[1:]))
+        inputs = cls(lambda: array, space, source, header)
+        folder.digests[source] = inputs.digest
+        return inputs
+
+    def in_space(self, space: Space) -> "Given":
+        """Rows that were read without one, as inputs."""
+        if self._dtype is complex:
+            raise InputError("inputs must be real numbers, not complex ones")
+        twin = copy.copy(self)
+        if space.weights is not None:
+            twin._space = space
+            twin._scan()
+        return twin
 
     def rows(self, start: int, stop: int) -> Array:
         rows = self._stored_rows(start, stop)
@@ -84,7 +112,7 @@ class Given(InputSet):
         del self._open  # it may refer to a second copy
 
     def _flat(self, array: Array) -> Array:
-        flat = np.array(array, np.float64, order="C")
+        flat = np.array(array, self._dtype, order="C")
         if np.ma.is_masked(array):
             flat[np.ma.getmaskarray(array)] = np.nan
         return flat.reshape(-1, self.dim)
@@ -133,7 +161,7 @@ def _true_false_or_count(value: Any) -> Any:
     return value
 
 
-def _names_or_numbers(value: Any) -> Any:
+def names_or_numbers(value: Any) -> Any:
     if value is None:
         return None
     listed = list(value) if isinstance(value, list | tuple | range) else [value]
@@ -145,39 +173,61 @@ def _names_or_numbers(value: Any) -> Any:
     return listed
 
 
+HeaderLines = Annotated[bool | int | None, BeforeValidator(_true_false_or_count)]
+ColumnList = Annotated[list[str] | list[int] | None, BeforeValidator(names_or_numbers)]
+
+
 class FileSpec(InputsSpec):
     path: PathText
-    header: Annotated[bool | int | None, BeforeValidator(_true_false_or_count)] = None
-    columns: Annotated[list[str] | list[int] | None, BeforeValidator(_names_or_numbers)] = None
+    header: HeaderLines = None
+    columns: ColumnList = None
 
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
+        return self.read(space, folder)
+
+    def own_space(self, folder: Folder) -> Space:
+        return Space(self.read(None, folder).dim)
+
+    def read(self, space: Space | None, folder: Folder, outputs: Columns = None) -> Given:
+        """With `outputs`, those columns of a table come last."""
         location = self.path if s3.is_url(self.path) else folder.locate(self.path)
         with reading(location, RuntimeError, TypeError):
+            if not self._is_table and outputs:
+                raise InputError("`path` must be a .csv, .tsv or .txt table; or give `x` and `y`")
             if not self._is_table and (self.header, self.columns) != (None, None):
                 raise InputError("`header` and `columns` apply only to .csv, .tsv and .txt tables")
             if isinstance(location, str):
-                inputs = self._remote(location, space)
+                inputs = self._remote(location, space, outputs)
             else:
-                inputs = self._local(location, space)
+                inputs = self._local(location, space, outputs)
         folder.digests[self.path] = inputs.digest
         return inputs
+
+    def read_with_outputs(self, folder: Folder, outputs: Any) -> tuple[Given, Given]:
+        """A table's inputs, and its column or list of columns `outputs`."""
+        table = self.read(None, folder, listed := names_or_numbers(outputs))
+        x, y = np.hsplit(table.rows(0, table.count), [-len(listed)])
+        y = y if isinstance(outputs, list | tuple) else y[:, 0]
+        return Given(lambda: x, None, self.path), Given(lambda: y, None, self.path)
 
     @property
     def _is_table(self) -> bool:
         return Path(self.path).suffix.lower() in (".csv", ".tsv", ".txt")
 
-    def _local(self, path: Path, space: Space) -> Given:
+    def _local(self, path: Path, space: Space | None, outputs: Columns) -> Given:
         if path.is_dir():
             return self._zarr(path.as_posix(), space)
         if path.suffix.lower() == ".npy":
             return Given(partial(np.lib.format.open_memmap, path, mode="r"), space, self.path)
         if self._is_table:
-            table, header = read_table(path, space.dim, self.header, self.columns)
+            dim = space.dim if space else None
+            table, header = read_table(path, dim, self.header, self.columns, outputs)
+            table = table[:, 0] if table.shape[1] == 1 and not space else table
             return Given(lambda: table, space, self.path, header)
         path.stat()
         raise InputError("inputs must be a .npy file, a .csv file or a Zarr array")
 
-    def _remote(self, url: str, space: Space) -> Given:
+    def _remote(self, url: str, space: Space | None, outputs: Columns) -> Given:
         """A Zarr array is read where it lies, and a single file is fetched whole."""
         files, suffix = s3.connect(url), Path(url).suffix.lower()
         with s3.os_errors(), tempfile.TemporaryDirectory() as folder:
@@ -189,15 +239,14 @@ class FileSpec(InputsSpec):
             fetched = Path(folder, f"inputs{suffix}")
             fetched.write_bytes(files.cat_file(url))
             if self._is_table:
-                return self._local(fetched, space)
+                return self._local(fetched, space, outputs)
             return Given(
                 lambda: np.array(np.lib.format.open_memmap(fetched, "r")), space, self.path
             )
 
-    def _zarr(self, location: str, space: Space) -> Given:
-        return Given(
-            partial(_open_zarr, location), space, self.path, zarr_header(location, space.dim)
-        )
+    def _zarr(self, location: str, space: Space | None) -> Given:
+        header = zarr_header(location, space.dim) if space else None
+        return Given(partial(_open_zarr, location), space, self.path, header)
 
 
 class ArraySpec(InputsSpec):
@@ -207,7 +256,7 @@ class ArraySpec(InputsSpec):
 
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
         source = f"array of {Purpose(stream.address[0]).name.lower()}"
-        values = plain_array(self.values, "the array")
-        inputs = Given(lambda: values, space, source, array_header(self.values, space.dim))
-        folder.digests[source] = inputs.digest
-        return inputs
+        return Given.of_array(self.values, space, source, folder)
+
+    def own_space(self, folder: Folder) -> Space:
+        return Space(math.prod(np.shape(self.values)[1:]))

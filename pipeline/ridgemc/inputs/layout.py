@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from statistics import mode
 
-from ridgemc.errors import InputError, suggestion
+from ridgemc.errors import InputError, located, suggestion
 from ridgemc.inputs.columns import Header, Names, is_index_name
 from ridgemc.inputs.first_row import is_axis, stands_out
 from ridgemc.inputs.lines import (
@@ -36,7 +36,9 @@ class Layout:
     header_lines: tuple[str, ...]  # which must not come again
 
 
-def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns) -> Layout:
+def find_layout(
+    head: list[Line], dim: int | None, header: int | None, columns: Columns, outputs: Columns
+) -> Layout:
     """`header` and `columns` are the workflow's keys. Where they are None, doubt is an error."""
     filled = [line for line in head if not is_empty(line.text)]
     if not filled:
@@ -50,13 +52,15 @@ def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns
     width = mode(widths)
 
     is_counted = header is not None and header is not True
-    names = [each for each in columns or () if isinstance(each, str)]
+    names = [each for each in (*(columns or ()), *(outputs or ())) if isinstance(each, str)]
     comments = filled[: filled.index(lines[0])]
     if header is None and names:
         header = _line_with(names, lines, rows)
     elif header is True and _header([], comments, separator, width) != Header():
         header = None  # the header may be that comment, and then the next line is data
-    top = _rows_above_data(lines, rows, width, header, spare=0 if columns else width - dim)
+    top = _rows_above_data(
+        lines, rows, width, header, spare=0 if columns else width - (dim or width)
+    )
     if top == len(rows):
         raise InputError("there are no inputs below the header")
     above, data, first = rows[:top], rows[top:], lines[top]
@@ -73,11 +77,19 @@ def find_layout(head: list[Line], dim: int, header: int | None, columns: Columns
     found = _header([row for row in above if len(row) == width], notes, separator, width)
     index = sorted({*_index_columns(found, width), *([0] if has_row_names else [])})
     if columns is None:
-        if width == dim and header is not False and found == Header() and not index:
+        if dim in (None, width) and header is not False and found == Header() and not index:
             _refuse_bare_index(data)
-        chosen = _input_columns(index, data, first.number, width, dim)
+        chosen = _input_columns(index, data, first.number, width, dim or width - len(index))
     else:
-        chosen = _listed_columns(columns, found, index, width, dim)
+        chosen = _listed_columns(columns, found, index, width, dim or len(columns))
+    if outputs:
+        with located("y"):
+            last = _listed_columns(outputs, found, index, width, len(outputs))
+        if columns and set(last) & set(chosen):
+            raise InputError("`columns` lists the inputs, so it must leave out y")
+        chosen = [column for column in chosen if column not in last] + last
+    if len(chosen) <= len(outputs or ()):
+        raise InputError("no column is left for the inputs")
     if header is None and not any(len(set(row)) == width for row in found.rows):
         _refuse_numeric_header(data, lines[top:], chosen, is_second_row=bool(found.rows))
     if above and (header is None or header is True):

@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import ConfigDict, PlainValidator, TypeAdapter, model_serializer, model_validator
 
 from ridgemc.common.arrays import Array
-from ridgemc.common.spec import NonNegative, Positive, key_error
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import Dimension, NonNegative, Positive, key_error
 from ridgemc.errors import InputError
 from ridgemc.inputs.base import InputsSpec
+from ridgemc.networks.spaces import Space
 
 _ENDS, _SCALES = {"low", "high"}, {"radius", "decay"}
 
@@ -42,6 +44,7 @@ class ScaledSpec(InputsSpec):
 
 
 class RegionSpec(ScaledSpec):
+    dim: Dimension | None = None
     low: Annotated[Any, one_or_each(float)] | None = None
     high: Annotated[Any, one_or_each(float)] | None = None
 
@@ -58,7 +61,15 @@ class RegionSpec(ScaledSpec):
         unused = _ENDS if self.low is None else _SCALES
         return {key: value for key, value in dump(self).items() if key not in unused}
 
+    def own_space(self, folder: Folder) -> Space:
+        lengths = [len(value) for _, value in self if isinstance(value, list) and value]
+        if not (self.dim or lengths):
+            raise InputError("dim: is missing, and there is no measure to tell it")
+        return Space(self.dim or lengths[0])
+
     def ends(self, dim: int) -> tuple[Array, Array]:
+        if self.dim not in (None, dim):
+            raise InputError(f"dim is {self.dim}, but the study's dimension is {dim}")
         if self.low is None:
             scales = self.scales(np.arange(1.0, dim + 1))
             return -scales, scales

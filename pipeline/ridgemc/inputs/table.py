@@ -31,11 +31,11 @@ _GROUPED = re.compile(r"\s*[+-]?[1-9]\d{0,2},\d{3}\s*")
 
 
 def read_table(
-    path: Path, dim: int, header: int | None = None, columns: Columns = None
+    path: Path, dim: int | None, header: int | None, columns: Columns, outputs: Columns
 ) -> tuple[Array, Header]:
-    """Rows of `dim` numbers, and the names of their columns."""
+    """Rows of `dim` numbers, or of all but an index, and then `outputs`; and the columns' names."""
     with closing(_lines(path)) as lines:
-        layout = find_layout(_head(lines, skipped=header or 0), dim, header, columns)
+        layout = find_layout(_head(lines, skipped=header or 0), dim, header, columns, outputs)
     table = _read_plain(path, layout)
     return _read_by_cell(path, layout) if table is None else table, layout.header
 

@@ -16,7 +16,7 @@ from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.gradients import gradient
 from ridgemc.networks.layer import Layer
-from ridgemc.networks.neurons import Neurons
+from ridgemc.networks.neurons import Neurons, on_unit_box
 
 
 class AtomsSpec(MeasureSpec):
@@ -85,11 +85,11 @@ class Atoms(Discrete):
         from scipy.spatial import KDTree
 
         a, c, w = self.neurons
-        places = np.column_stack([a, c])
+        places = np.column_stack(on_unit_box(a, c, self.box))
         signs = real_columns(w * self.gains[:, None]) / (self.total_variation or 1)
         points = np.hstack([signs, places / (np.ptp(places, axis=0).max() or 1)])
         order = KDTree(points, leafsize=1, balanced_tree=False).indices
-        ordered = self._replaced()
+        ordered = self.replaced()
         ordered._hold(self.neurons.take(order))
         return ordered
 

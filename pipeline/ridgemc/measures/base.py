@@ -16,6 +16,7 @@ from ridgemc.common.identity import Defined, Parts
 from ridgemc.common.spec import AnyCase, Spec, by_kind
 from ridgemc.errors import InputError
 from ridgemc.networks.activations import Activation
+from ridgemc.networks.gradients import difference_gradient
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
@@ -57,6 +58,7 @@ class Measure(Defined):
     bias: Array | None = None  # added to f, and to every network
     law = "polar"
     projection: Array | None = None  # (d, r): with it, `draw_in_span` acts on x @ projection
+    box: Array | None = None  # the least and largest inputs that it was made for: (2, d)
     estimate_draws = 2**18  # spent on the reference, where it has to be estimated
     __array_ufunc__: ClassVar[None] = None  # so that a NumPy number times a measure is a measure
 
@@ -96,14 +98,13 @@ class Measure(Defined):
 
     def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
         """∇ Re Σ_k covectors[i, k] f_k(x) at each x_i: (M, d). Here by finite differences."""
-        gradients, step = np.empty_like(x), difference_step(x)
-        for axis in range(x.shape[1]):
-            shift = step * np.eye(1, x.shape[1], axis)
-            after, before = (self.reference(each, activation) for each in (x + shift, x - shift))
-            if after is None or before is None:
+
+        def values(points: Array) -> Array:
+            if (reference := self.reference(points, activation)) is None:
                 raise InputError("an estimated reference has no derivative")
-            gradients[:, axis] = ((after.values - before.values) * covectors).real.sum(axis=1)
-        return gradients / (2 * step)
+            return reference.values
+
+        return difference_gradient(values, x, covectors, difference_step(x))
 
     def check(self, activation: Activation) -> None:
         """Refuse an activation under which this measure does not mean what it should."""
@@ -141,6 +142,10 @@ class Measure(Defined):
         weights = self.inputs.weights, self.outputs.weights
         return Layer.checked(a, c, v[:, 0] if self.scalar else v, bias, *weights)
 
+    def lengths(self, neurons: Neurons) -> Array:
+        """‖(a, c)‖, by which a fit scales the neurons of a homogeneous activation."""
+        return np.asarray(np.hypot(self.inputs.dual.norms(neurons.a), neurons.c))
+
     def split(self) -> tuple[Measure, ...]:
         """Non-negative measures (u⁺, u⁻, v⁺, v⁻) with Γ = u⁺ − u⁻ + i (v⁺ − v⁻)."""
         from ridgemc.measures.algebra import split
@@ -164,7 +169,7 @@ class Measure(Defined):
     def _take_spaces(self, other: Measure) -> None:
         self.inputs, self.outputs, self.scalar = other.inputs, other.outputs, other.scalar
 
-    def _replaced(self, **attributes: Any) -> Self:
+    def replaced(self, **attributes: Any) -> Self:
         changed = copy.copy(self)
         vars(changed).update(attributes)
         return changed

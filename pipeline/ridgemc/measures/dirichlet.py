@@ -64,7 +64,7 @@ class Dirichlet(Measure):
         return principal_basis(span)
 
     def in_basis(self, basis: Array) -> Measure:
-        return self._replaced(projection=basis, _basis_sums=self._green.prefix_sums(basis))
+        return self.replaced(projection=basis, _basis_sums=self._green.prefix_sums(basis))
 
     def reference(self, x: Array, activation: Activation) -> Reference:
         pieces = self._pieces(x, activation)

@@ -27,6 +27,14 @@ class Discrete(Measure):
     def atoms(self, indices: Array) -> Neurons:
         """Some atoms, with their weights w_k."""
 
+    @property
+    def pool_size(self) -> int:
+        return self.count
+
+    def pool(self) -> Neurons:
+        """What a greedy choice has to choose from."""
+        return self.atoms(np.arange(self.count))
+
     @abstractmethod
     def features(self, evaluator: Evaluator) -> Array:
         """β(a_k · x + c_k) for all atoms k at the evaluator's inputs: (atoms, M)."""

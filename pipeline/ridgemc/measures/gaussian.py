@@ -67,7 +67,7 @@ class Gaussian(Measure):
         return principal_basis(span * self._stds)
 
     def in_basis(self, basis: Array) -> Measure:
-        return self._replaced(_basis=basis, projection=self._stds[:, None] * basis)
+        return self.replaced(_basis=basis, projection=self._stds[:, None] * basis)
 
     def reference(self, x: Array, activation: Activation) -> Reference:
         values, error = gaussian_mean(activation, self._spec.bias_mean, self._variances(x))

@@ -47,7 +47,7 @@ class Weighted(Measure):
     def with_law(self, law: str) -> Measure:
         if law == "polar" and self.bound is None:
             raise InputError("the polar law needs a bound on ‖γ‖; give one, or use law = 'base'")
-        return self if law == self.law else self._replaced(law=law, _moments=None)
+        return self if law == self.law else self.replaced(law=law, _moments=None)
 
     def for_qmc(self) -> Measure:
         return self.with_law("base")

@@ -10,11 +10,12 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from ridgemc.common.arrays import Array
+from ridgemc.common.tasks import Tasks
 from ridgemc.errors import RunError
 from ridgemc.networks.neurons import Neurons
 from ridgemc.problems.blocks import Block, Errors
 from ridgemc.problems.costs import Costs
-from ridgemc.problems.parts import Part, Tasks
+from ridgemc.problems.parts import Part
 from ridgemc.problems.problem import Problem
 
 Recall: TypeAlias = Callable[[int], Mapping[str, Array]]  # what the store has kept of a trial

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ridgemc.common.arrays import Array
+from ridgemc.common.tasks import Tasks, add_sum
 from ridgemc.errors import InputError
-from ridgemc.measures.estimates import reference_of
 from ridgemc.measures.sequence import check_held
 from ridgemc.methods.base import Method, Networks, Recall
 from ridgemc.networks.evaluator import Evaluator
@@ -23,12 +23,13 @@ from ridgemc.optimize.regression import Fit, Regression
 from ridgemc.optimize.ridge import refined, validated
 from ridgemc.optimize.triangular import padded
 from ridgemc.problems.costs import MULTIPLICATION_SECONDS, Costs, Timings
-from ridgemc.problems.parts import Tasks
 from ridgemc.problems.problem import Problem
 from ridgemc.problems.settings import MAX_FITTED
 from ridgemc.problems.validation import validation_points
+from ridgemc.targets.data import Data
 
 _BLOCK_ROWS, _MAX_GROUPS = 2048, 64
+_MAX_VALUES = 2**28  # of the fitting points and their targets, which one task holds
 
 Targets = list[tuple[Array, Array]]  # blocks of fitting points, and the reference there
 
@@ -75,8 +76,10 @@ class Fitting(Method):
         self.fit, weights = problem.fit, problem.measure.outputs.weights
         # A layer that has an output bias keeps one, and gets it fitted for free.
         self.has_bias = problem.measure.bias is not None
-        self.seen_share = self.fit.overlap / problem.inputs.count
-        self._validation = validation_points(self.fit.points, problem.inputs, self.validation_share)
+        # Data has no values between its rows, and may have another where an input comes again.
+        inputs = None if isinstance(problem.target, Data) else problem.inputs
+        self.seen_share = self.fit.overlap / inputs.count if inputs else 0
+        self._validation = validation_points(self.fit.points, inputs, self.validation_share)
         self._output_scales = 1.0 if weights is None else np.sqrt(weights)  # to the plain norm
 
     @abstractmethod
@@ -100,6 +103,9 @@ class Fitting(Method):
         if width > MAX_FITTED:
             raise InputError(f"widths: a fit is limited to {MAX_FITTED:,} neurons")
         check_held(self.problem.measure, self.pool_size(width))
+        per_point = self.fit.points.dim + self.problem.measure.outputs.dim
+        if self.fit.points.count * per_point > _MAX_VALUES:
+            raise InputError(f"fit: lower the number of points to {_MAX_VALUES // per_point:,}")
 
     def costs(self, widths: Sequence[int]) -> Costs:
         timings, points, pool = self.timings, self.fit.points.count, self.pool_size(widths[-1])
@@ -125,18 +131,17 @@ class Fitting(Method):
             parts = [
                 tasks.add("gram", self._equations, trial, widths[-1], each) for each in targets
             ]
-            arguments = trial, widths, _add_sum(tasks, parts), targets, recall(trial)
+            arguments = trial, widths, add_sum(tasks, "join-grams", parts), targets, recall(trial)
             networks.append(tasks.add("solve", self._solve, *arguments))
         return networks
 
     def _targets(self, rows: range) -> Targets:
         tops = rows[::_BLOCK_ROWS]
         blocks = (self.fit.points.rows(top, min(top + _BLOCK_ROWS, rows.stop)) for top in tops)
-        return [(x, self._reference(x)) for x in blocks]
-
-    def _reference(self, x: Array) -> Array:
-        values = reference_of(self.problem.measure, x, self.problem.activation).values
-        return np.asarray(values * self._output_scales)
+        return [
+            (x, self.problem.values(self.fit.points, top, x) * self._output_scales)
+            for top, x in zip(tops, blocks, strict=True)
+        ]
 
     def _equations(self, trial: int, width: int, targets: Targets) -> NormalEquations:
         neurons = self.pool_neurons(trial, width)
@@ -173,7 +178,7 @@ class Fitting(Method):
             fits = validated(regression, {width: self.own_share(width) for width in widths})
         else:
             fits = dict(regression.fits(ridge, dict.fromkeys(widths, 0)))
-        if (ridge or 0) >= LEAST_RIDGE or self.problem.measure.is_estimated:
+        if (ridge or 0) >= LEAST_RIDGE or self.problem.is_estimated:
             return fits
         return fits | refined(
             regression, fits, lambda: (self._points(neurons, *each) for each in targets)
@@ -189,7 +194,8 @@ class Fitting(Method):
         x, y = map(np.concatenate, zip(*parts, strict=True))
         if have_gaps:
             between = 0.6 * x + 0.4 * np.roll(x, len(x) // 2 + 1, axis=0)
-            x, y = np.vstack([x, between]), np.vstack([y, self._reference(between)])
+            there = self.problem.function(between) * self._output_scales
+            x, y = np.vstack([x, between]), np.vstack([y, there])
             repeats = np.append(repeats, 0 * repeats)
         return self._points(neurons, x, y)._replace(repeats=repeats)
 
@@ -202,15 +208,5 @@ class Fitting(Method):
 
         Scaling by the size of a neuron's values would let one that rarely fires take a huge weight.
         """
-        lengths = np.hypot(self.problem.measure.inputs.dual.norms(neurons.a), neurons.c)
+        lengths = self.problem.measure.lengths(neurons)
         return np.where(lengths * self.problem.activation.degree, lengths, 1)[:, None]
-
-
-def _add_sum(tasks: Tasks, terms: list[Any]) -> Any:
-    """A tree, so that few of the large terms are alive at once."""
-    if len(terms) == 1:
-        return terms[0]
-    half = len(terms) // 2
-    return tasks.add(
-        "join-grams", add, _add_sum(tasks, terms[:half]), _add_sum(tasks, terms[half:])
-    )

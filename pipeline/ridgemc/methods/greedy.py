@@ -33,11 +33,11 @@ class Greedy(Fitting):
         return self.atoms is not None
 
     def pool_size(self, width: int) -> int:
-        return self.atoms.count if self.atoms else self.fit.pool
+        return self.atoms.pool_size if self.atoms else self.fit.pool
 
     def pool_neurons(self, trial: int, width: int) -> Neurons:
         if self.atoms:
-            return self.atoms.atoms(np.arange(self.atoms.count))
+            return self.atoms.pool()
         return super().pool_neurons(trial, width)
 
     def own_share(self, width: int) -> float:
@@ -75,7 +75,7 @@ class Greedy(Fitting):
     ) -> dict[int, Fit]:
         """An atom keeps its weight if it never fires on the points, or if no atom is left out."""
         fits = super().fits(pool, neurons, widths, targets)
-        if self.atoms is None or self.fit.ridge is not None:
+        if self.atoms is None or self.fit.ridge is not None or self.problem.target:
             return fits
         for width, fit in fits.items():
             is_whole = width == self.atoms.count

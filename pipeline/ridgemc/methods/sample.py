@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from ridgemc.common.arrays import Array, power_of_two_below
+from ridgemc.common.tasks import Tasks
 from ridgemc.methods.base import Method, Networks, Recall
 from ridgemc.networks.neurons import Neurons
 from ridgemc.problems.blocks import Block, Errors
 from ridgemc.problems.costs import MULTIPLICATION_SECONDS, Costs
-from ridgemc.problems.parts import Tasks
 from ridgemc.problems.problem import Problem
 from ridgemc.sampling import Independent
 from ridgemc.sampling.pairwise import PairwiseSum

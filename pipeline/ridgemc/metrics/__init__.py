@@ -3,6 +3,7 @@
 from ridgemc.metrics.base import FollowUp, Metric, Work
 from ridgemc.metrics.lipschitz import LipschitzBound
 from ridgemc.metrics.norms import Norms
+from ridgemc.metrics.representation import RepresentationError
 from ridgemc.metrics.search import Search
 from ridgemc.metrics.signs import SignBound
 
@@ -10,6 +11,7 @@ __all__ = ["METRICS", "FollowUp", "Metric", "Work"]
 
 METRICS: dict[str, type[Metric]] = {
     "norms": Norms,
+    "representation": RepresentationError,
     "bound": LipschitzBound,
     "random_signs": SignBound,
     "search_sup": Search,

@@ -19,6 +19,7 @@ class Metric(Part, ABC):
     """A statistic over the blocks of inputs: chunk each block, combine in order, finalise."""
 
     needs_signs: ClassVar[bool] = False  # `Errors.signed_squares`
+    needs_target: ClassVar[bool] = False
 
     @classmethod
     def applies(cls, keys: Any, is_independent: bool) -> bool:

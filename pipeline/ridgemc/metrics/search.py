@@ -13,12 +13,11 @@ from ridgemc.common.arrays import Array
 from ridgemc.common.spec import Spec
 from ridgemc.errors import InputError
 from ridgemc.inputs import CompactSet
-from ridgemc.measures.estimates import reference_of
 from ridgemc.measures.sequence import check_held
 from ridgemc.methods import Networks
 from ridgemc.metrics.base import FollowUp, Rounds, Statistic, Work
 from ridgemc.networks.evaluator import Evaluator
-from ridgemc.networks.gradients import gradient
+from ridgemc.networks.gradients import difference_gradient, gradient
 from ridgemc.networks.neurons import Neurons
 from ridgemc.optimize.ascent import ascend
 from ridgemc.problems.blocks import Errors
@@ -29,6 +28,7 @@ from ridgemc.store.variables import CELL, Variable
 
 _STARTS = 16  # of each kind, sampled and fresh, that climb all the way
 _SCREENED, _SCOUTS = 32768, 128  # fresh points, and the worst of them, which climb a little
+_STEP = 1e-5  # of a coefficient, for a target's differences
 
 
 class Search(FollowUp):
@@ -52,9 +52,10 @@ class Search(FollowUp):
             raise InputError("needs box, ball, sine or grid inputs: a set to search")
         check_held(measure, width)
         problem.activation.slope(x)
-        if measure.is_estimated:
+        if problem.is_estimated:
             raise InputError("the reference is only estimated, so a search would find its noise")
-        measure.reference_gradient(x, problem.activation, np.ones((1, measure.outputs.dim)))
+        if not problem.target:
+            measure.reference_gradient(x, problem.activation, np.ones((1, measure.outputs.dim)))
 
     def costs(self, widths: Sequence[int]) -> Costs:
         numbers = self.problem.inputs.dim + self.problem.measure.outputs.dim
@@ -83,7 +84,7 @@ class Search(FollowUp):
         stream = Stream(problem.sequences.stream.seed, (Purpose.SEARCH, networks.trial))
         fresh = _fresh_points(region, stream.generator())
         x = region.embed(fresh)
-        reference = reference_of(problem.measure, x, problem.activation).values
+        reference = problem.function(x)
         scout_count = max(_STARTS, len(fresh) * _SCOUTS // _SCREENED)
 
         errors, inputs = [], []
@@ -135,11 +136,19 @@ class _Landscape:
     def heights_and_gradients(self, coefficients: Array) -> tuple[Array, Array]:
         measure, activation = self.problem.measure, self.problem.activation
         x, weights = self.region.embed(coefficients), measure.outputs.weights
-        errors = self._values(x) - reference_of(measure, x, activation).values
+        errors = self._values(x) - self.problem.function(x)
         covectors = errors.conj() if weights is None else errors.conj() * weights
         gradients = gradient(self.neurons, activation, x, covectors)
-        gradients -= measure.reference_gradient(x, activation, covectors)
-        return measure.outputs.squared_norms(errors), self.region.pull_back(gradients)
+        if not self.problem.target:
+            gradients -= measure.reference_gradient(x, activation, covectors)
+        gradients = self.region.pull_back(gradients)
+        if self.problem.target:  # from just inside, since it may have no values outside the set
+            inside = coefficients * (1 - 2 * _STEP)
+            gradients -= difference_gradient(self._target, inside, covectors, _STEP)
+        return measure.outputs.squared_norms(errors), gradients
+
+    def _target(self, coefficients: Array) -> Array:
+        return self.problem.function(self.region.embed(coefficients))
 
     def _values(self, x: Array) -> Array:
         return np.asarray(Evaluator(x, self.problem.activation).values(self.neurons) + self.bias)

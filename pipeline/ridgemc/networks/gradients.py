@@ -1,5 +1,7 @@
 """Derivatives of a network with respect to its input."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ridgemc.common.arrays import Array
@@ -16,3 +18,12 @@ def gradient(neurons: Neurons, activation: Activation, x: Array, covectors: Arra
         a, c, v = neurons.take(slice(start, start + _RUN))
         total += (activation.slope(x @ a.T + c) * (covectors @ v.T)).real @ a
     return total
+
+
+def difference_gradient(
+    function: Callable[[Array], Array], x: Array, covectors: Array, step: float
+) -> Array:
+    """The same for any function, by central differences."""
+    shifts = (step * np.eye(1, x.shape[1], axis) for axis in range(x.shape[1]))
+    rises = [((function(x + each) - function(x - each)) * covectors).real for each in shifts]
+    return np.asarray(np.column_stack([each.sum(axis=1) for each in rises]) / (2 * step))

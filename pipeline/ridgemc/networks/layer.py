@@ -47,9 +47,9 @@ class Layer(NamedTuple):
             bias = np.atleast_1d(weight_array(bias, "bias", allow_complex=True))
             _expect_shape(bias, "bias", (outputs,))
             bias = bias.reshape(v.shape[1:])
-        input_weights = _quadrature(input_weights, "input_weights", dim)
+        input_weights = quadrature(input_weights, "input_weights", dim)
         return cls(
-            a, c, v, bias, input_weights, _quadrature(output_weights, "output_weights", outputs)
+            a, c, v, bias, input_weights, quadrature(output_weights, "output_weights", outputs)
         )
 
     @property
@@ -65,7 +65,7 @@ class Layer(NamedTuple):
         return Space(self.neurons.v.shape[1], self.output_weights)
 
 
-def _quadrature(weights: ArrayLike | None, name: str, size: int) -> Array | None:
+def quadrature(weights: ArrayLike | None, name: str, size: int) -> Array | None:
     if weights is None:
         return None
     checked = np.atleast_1d(finite_array(weights, name)).astype(np.float64)

@@ -35,8 +35,11 @@ class Block:
             reference = Reference(atoms.weigh(self.table, np.ones((1, atoms.count)))[0])
         else:
             reference = reference_of(measure, x, problem.activation)
-        self._reference = values = reference.values
+        self._reference = self._integral = values = reference.values
         error = reference.error + measure.moments.scale_error * self._outputs.norms(values)
+        if problem.target:
+            self._reference = values = problem.values(problem.inputs, self.first_row, x)
+            self._typical, error = problem.target.examples[0] - measure.bias, 0 * error
         whole = values if measure.bias is None else values + measure.bias
         # ‖f(x)‖², and the square of the reference's own error: (2, M).
         self.reference_squares = np.array([self._outputs.squared_norms(whole), error**2])
@@ -45,6 +48,15 @@ class Block:
     def reference_totals(self) -> Array:
         """The two sums of `reference_squares`, and then their two maxima."""
         return np.append(self.reference_squares.sum(axis=1), self.reference_squares.max(axis=1))
+
+    @cached_property
+    def target_totals(self) -> dict[str, Array]:
+        """Of a target's squared distances from Γ's integral, and its values less a typical one."""
+        distances = self._outputs.squared_norms(self._integral - self._reference)
+        values = self._reference - self._typical
+        sums = {"distances": distances, "values": values}
+        sums["squares"] = self._outputs.squared_norms(values)
+        return {"largest": distances.max()} | {name: each.sum(0) for name, each in sums.items()}
 
     def errors(self, values: Array, weight_norms: Array, signed: Array | None = None) -> Errors:
         """Of networks with these values (widths, M, m), which leave out the measure's bias."""

@@ -1,70 +1,69 @@
 """Turn settings into problems, and check them."""
 
-import hashlib
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from ridgemc.common.arrays import Array
 from ridgemc.common.folder import Folder
-from ridgemc.errors import InputError, located
+from ridgemc.errors import located
 from ridgemc.inputs import InputSet
-from ridgemc.inputs.matching import ColumnMatcher
 from ridgemc.measures import Measure
 from ridgemc.measures.estimates import check_reference
 from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import Activation, as_activation
-from ridgemc.problems import fingerprint, overlap
+from ridgemc.problems import fingerprint
 from ridgemc.problems.probe import Probe
-from ridgemc.problems.problem import FitData, Needs, Problem
+from ridgemc.problems.problem import Needs, Problem
+from ridgemc.problems.sets import SetBuilder, Sets
 from ridgemc.problems.settings import Settings
+from ridgemc.problems.shared import Shared
 from ridgemc.sampling import SAMPLERS
 from ridgemc.sampling.streams import Purpose, Stream
-
-_MAX_FIT_VALUES = 2**28
-_PURPOSES = {"inputs": Purpose.INPUTS, "fit": Purpose.FIT_POINTS}
-
-Built = TypeVar("Built")
+from ridgemc.store.records import CaseRecords
+from ridgemc.targets import given_measure
+from ridgemc.targets.representation import Representation
+from ridgemc.targets.solver import Solver
 
 
 class Builder:
     """The cases of a sweep share the measures, inputs, bases and checks they have in common."""
 
     def __init__(self, folder: Folder) -> None:
-        self.folder = folder
-        self._columns = ColumnMatcher(folder)
-        self._built: dict[Hashable, Any] = {}
-        self._of_last_case: dict[Hashable, Any] = {}
+        self.folder, self._once = folder, Shared()
+        self._sets = SetBuilder(folder, self._once)
         self._references_checked: set[Hashable] = set()
 
     def problem(
-        self, settings: Settings, needs: Needs, basis: Array | None
+        self, settings: Settings, needs: Needs, records: CaseRecords
     ) -> tuple[Problem, Array | None]:
-        """The problem, and the basis that its draws depend on: the given one, or a new one."""
-        self._of_last_case = {}
-        activation, measure = self._activation(settings), self._measure(settings)
-        measure_key, sampler = settings.measure.model_dump_json(), SAMPLERS[settings.sampler]
+        """The problem, and any basis that its draws depend on and that is not on record yet."""
+        self._once.begin_case()
+        activation, sampler = self._activation(settings), SAMPLERS[settings.sampler]
+        measure = self.given_measure(settings)
         with located("measure"):
-            measure.check(activation)
+            if measure:
+                measure.check(activation)
+        sets = self._sets.of(settings, measure.inputs if measure else None, needs.fit)
+        key, solver = settings.measure.model_dump_json() if settings.measure else "", None
+        if measure is None:
+            measure, solver = self._computed_measure(settings, sets, activation, records)
         if not sampler.is_independent:
-            measure = self._once(("qmc", measure_key), measure.for_qmc)
-        with located("inputs"):
-            inputs = self._inputs(settings, "inputs", measure)
-            self._columns.admit(inputs)
-        with located("fit"):
-            # Even where no method needs them, so that their file is checked and on record.
-            fit = self._fit(settings, measure, inputs)
-            fit = self._with_overlap(settings, measure, inputs, fit) if fit and needs.fit else None
-        if basis is None:
-            key = "basis", measure_key, _inputs_key(settings, "inputs", measure)
-            basis = self._once(key, lambda: _basis(measure, inputs))
+            measure = self._once(("qmc", key), measure.for_qmc) if key else measure.for_qmc()
+        if key and sets.target:
+            with located("measure"):
+                measure = given_measure.suited(measure, sets.target)
+        basis = kept = records.read("basis").get("basis")
+        if kept is None and not sets.target:
+            basis = self._once(("basis", key, sets.key), partial(_basis, measure, sets.inputs))
         drawn = measure if basis is None else measure.in_basis(basis)
         sequences = Sequences(drawn, sampler, Stream(settings.seed, (Purpose.NEURONS,)))
-        how = settings.precision, settings.device, needs, fit
-        problem = Problem(sequences, inputs, activation, *how)
+        how = settings.precision, settings.device, needs, sets.fit, sets.target, solver
+        problem = Problem(sequences, sets.inputs, activation, *how)
         if problem.dtype == "float32" and not Probe(problem).suits_single_precision():
             problem = replace(problem, precision="float64")
-        return problem, basis
+        return problem, basis if kept is None else None
 
     def checked_values(self, settings: Settings, problem: Problem) -> dict[str, Any]:
         """Refuse a problem whose numbers would be wrong. Returns what the store says of it."""
@@ -91,13 +90,22 @@ class Builder:
         """What no key and no file describes in full, by a name that is its own in a sweep."""
         objects: dict[str, object] = {}
         if not (activation := self._activation(settings)).built_in:
-            objects[f"activation#{_digest(settings, 'activation')}"] = activation
-        if settings.measure.runs_python:
-            objects[f"measure#{_digest(settings, 'measure')}"] = self._measure(settings)
-        return objects
+            objects["activation"] = activation
+        if settings.measure and settings.measure.runs_python:
+            objects["measure"] = self.given_measure(settings)
+        if settings.target and not settings.target.is_data:
+            with located("target"):
+                objects["target"] = settings.target.callable_in(self.folder)
+        return {f"{key}#{settings.digest({key})[:8]}": each for key, each in objects.items()}
+
+    def given_measure(self, settings: Settings) -> Measure | None:
+        if (spec := settings.measure) is None:
+            return None
+        with located("measure"):
+            return self._once(spec.model_dump_json(), lambda: spec.build(self.folder))
 
     def forget_earlier_cases(self) -> None:
-        self._built = dict(self._of_last_case)
+        self._once.forget_earlier_cases()
 
     def _check_reference(
         self, settings: Settings, problem: Problem, table: str, points: InputSet
@@ -111,13 +119,6 @@ class Builder:
                 )
             self._references_checked.add(key)
 
-    def _once(self, key: Hashable, build: Callable[[], Built]) -> Built:
-        if key not in self._built:
-            self._built[key] = build()
-        built: Built = self._built[key]
-        self._of_last_case[key] = built
-        return built
-
     def _activation(self, settings: Settings) -> Activation:
         def build() -> Activation:
             named = settings.activation
@@ -128,46 +129,21 @@ class Builder:
         with located("activation"):
             return self._once(settings.activation, build)
 
-    def _measure(self, settings: Settings) -> Measure:
-        spec = settings.measure
-        with located("measure"):
-            return self._once(spec.model_dump_json(), lambda: spec.build(self.folder))
-
-    def _inputs(self, settings: Settings, table: str, measure: Measure) -> InputSet:
-        spec, stream = getattr(settings, table), Stream(settings.seed, (_PURPOSES[table],))
-        key = _inputs_key(settings, table, measure)
-        inputs: InputSet = self._once(key, lambda: spec.build(measure.inputs, stream, self.folder))
-        return inputs
-
-    def _fit(self, settings: Settings, measure: Measure, inputs: InputSet) -> FitData | None:
-        if settings.fit is None:
-            return None
-        points = self._columns.matched(self._inputs(settings, "fit", measure), inputs)
-        per_point = points.dim + measure.outputs.dim
-        if points.count * per_point > _MAX_FIT_VALUES:
-            raise InputError(f"lower the number of points to {_MAX_FIT_VALUES // per_point:,}")
-        return FitData(points, settings.fit.ridge, settings.fit.pool)
-
-    def _with_overlap(
-        self, settings: Settings, measure: Measure, inputs: InputSet, fit: FitData
-    ) -> FitData:
-        sets = tuple(_inputs_key(settings, table, measure) for table in _PURPOSES)
-        shared = self._once(sets, lambda: overlap.count_shared(fit.points, inputs))
-        return fit._replace(overlap=shared)
-
-
-def _inputs_key(settings: Settings, table: str, measure: Measure) -> Hashable:
-    spec, space = getattr(settings, table), measure.inputs
-    weights = None if space.weights is None else hash(space.weights.tobytes())
-    seed = settings.seed if spec.is_generated else None
-    keys = spec.model_dump_json(exclude={"ridge", "pool"})
-    return table, keys, seed, space.dim, space.grid, weights
-
-
-def _digest(settings: Settings, key: str) -> str:
-    """Without defaults, so that it stays the same when a table gains keys."""
-    text = settings.model_dump_json(include={key}, exclude_defaults=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:8]
+    def _computed_measure(
+        self, settings: Settings, sets: Sets, activation: Activation, records: CaseRecords
+    ) -> tuple[Measure, Solver | None]:
+        """Γ if it is on record, or else a stand-in and what will compute it."""
+        assert settings.target is not None
+        assert sets.target is not None
+        assert sets.fit is not None
+        if record := records.shared.read(settings.measure_record):
+            return Representation(record, sets.target, activation), None
+        stream, tolerance = (
+            Stream(settings.seed, (Purpose.REPRESENTATION,)),
+            settings.target.tolerance,
+        )
+        solver = Solver(sets.target, sets.fit.points, activation, tolerance, stream)
+        return Representation.stand_in(sets.target, activation), solver
 
 
 def _basis(measure: Measure, inputs: InputSet) -> Array | None:

@@ -49,6 +49,9 @@ class Timings:
             reference = measure.estimate_draws * (draw / rows + pair)
         else:
             reference = _seconds(lambda: measure.reference(x, problem.activation)) / len(x)
+        if problem.target:
+            many = problem.inputs.rows(0, min(rows, 256))
+            reference += _seconds(lambda: problem.values(problem.inputs, 0, many)) / len(many)
         return cls(rows, pair, draw, reference)
 
 

@@ -26,10 +26,14 @@ def of_first_draws(problem: Problem) -> float:
 
 def of_users_functions(problem: Problem, arguments: Array) -> float:
     """Over all the draws behind a density's moments, and over an activation's whole range."""
+    mark = problem.measure.moments.sketch
+    if problem.target:
+        mark += _mark(problem.target.examples, 1e-300)
+        arguments = np.array(4)  # which must not change once Γ is computed
     if problem.activation.built_in:
-        return problem.measure.moments.sketch
+        return mark
     values = problem.activation(np.linspace(-2, 2, 1001)[None] * abs(arguments).max())
-    return problem.measure.moments.sketch + _mark(np.nan_to_num(values, posinf=0, neginf=0), 1e-300)
+    return mark + _mark(np.nan_to_num(values, posinf=0, neginf=0), 1e-300)
 
 
 def differ(first: Array | float, second: float) -> bool:

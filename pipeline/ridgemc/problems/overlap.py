@@ -8,6 +8,7 @@ import numpy as np
 from ridgemc.common.arrays import Array, power_of_two_below
 from ridgemc.errors import InputError
 from ridgemc.inputs import InputSet
+from ridgemc.inputs.hashing import row_keys
 from ridgemc.sampling.streams import Stream
 
 _GENERATED_ROWS = 2**20  # of generated inputs, which only an export can have put in a file
@@ -20,7 +21,7 @@ def count_shared(points: InputSet, inputs: InputSet) -> int:
         return 0
     count = min(inputs.count, _GENERATED_ROWS) if inputs.is_random else inputs.count
     fit = points.rows(0, points.count)
-    fit_keys = np.concatenate([row_keys(rows) for rows in blocks_of(points, points.count)])
+    fit_keys = keys_of(points)
     near = _Neighbours(fit, inputs.rows(0, min(count, 256)))
     keys, equal, rounded, by_chance = [], 0, 0, 0.0
     for rows in blocks_of(inputs, count):
@@ -42,6 +43,15 @@ def count_shared(points: InputSet, inputs: InputSet) -> int:
             "measured, so it would come out too low; fit on other points"
         )
     return shared
+
+
+def count_equal(points: InputSet, inputs: InputSet) -> int:
+    """For two parts of some data, where an input may well come again with another value."""
+    return int(np.isin(keys_of(inputs), keys_of(points)).sum())
+
+
+def keys_of(points: InputSet) -> Array:
+    return np.concatenate([row_keys(rows) for rows in blocks_of(points, points.count)])
 
 
 class _Neighbours:
@@ -102,13 +112,6 @@ def _rounding(rows: Array) -> Array:
 def blocks_of(inputs: InputSet, count: int) -> Iterator[Array]:
     step = power_of_two_below(2**21 // inputs.dim)
     return (inputs.rows(top, min(top + step, count)) for top in range(0, count, step))
-
-
-def row_keys(rows: Array) -> Array:
-    """A 64-bit hash of each row."""
-    bits = (rows + 0.0).view(np.uint64)  # the sum turns −0 into 0
-    factors = Stream(0).generator().integers(2**64, size=rows.shape[1], dtype=np.uint64)
-    return np.asarray((bits ^ bits >> 32) @ (factors | 1))
 
 
 def _repeated_share(keys: Array) -> float:

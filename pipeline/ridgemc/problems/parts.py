@@ -1,23 +1,13 @@
 """What methods and metrics have in common."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from ridgemc.common.arrays import Array
 from ridgemc.common.spec import Spec
 from ridgemc.problems.costs import Costs, Timings
 from ridgemc.problems.problem import Problem
 from ridgemc.store.variables import Variable
-
-
-class Tasks(Protocol):
-    """A graph in the making."""
-
-    def add(self, stage: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        """Add a call of a part's own method, or of a plain function, named for the dashboard.
-
-        What this returns stands for the result in later arguments, alone or in a list.
-        """
 
 
 class Part:

@@ -11,11 +11,16 @@ import numpy as np
 from ridgemc.common.arrays import Array, power_of_two_below
 from ridgemc.inputs import InputSet
 from ridgemc.measures import Measure
+from ridgemc.measures.atoms import Atoms
 from ridgemc.measures.discrete import Discrete
+from ridgemc.measures.estimates import reference_of
 from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
+from ridgemc.targets.base import Target
+from ridgemc.targets.function import Function
+from ridgemc.targets.solver import Solver
 
 _MOST_COUNTED_ATOMS = 2**16
 
@@ -48,6 +53,8 @@ class Problem:
     device: str
     needs: Needs
     fit: FitData | None
+    target: Target | None = None
+    solver: Solver | None = None  # while Γ is still to be computed, and the measure stands in
 
     @property
     def measure(self) -> Measure:
@@ -58,6 +65,24 @@ class Problem:
         """Whether the neurons and their weights are independent draws, as the bounds assume."""
         return self.sequences.sampler.is_independent and self.needs.keeps_draws
 
+    @property
+    def is_estimated(self) -> bool:
+        """Whether the values that errors are measured against come from draws."""
+        return self.measure.is_estimated and not self.target
+
+    def function(self, x: Array) -> Array:
+        """What networks should give at any inputs, less the measure's bias: (M, m). Not of data."""
+        if isinstance(self.target, Function):
+            return np.asarray(self.target(x) - self.measure.bias)
+        assert self.target is None
+        return reference_of(self.measure, x, self.activation).values
+
+    def values(self, points: InputSet, start: int, x: Array) -> Array:
+        """The same at the rows x of `points` that begin at `start`, which data has too."""
+        if self.target is None:
+            return self.function(x)
+        return np.asarray(self.target.values(points, start, x) - self.measure.bias)
+
     @cached_property
     def counted_atoms(self) -> Discrete | None:
         """The measure, if trials can share one table of its atoms' features, and merely count."""
@@ -65,7 +90,9 @@ class Problem:
         is_plain = self.needs.keeps_draws and not self.needs.signs and self.device == "cpu"
         # The more atoms, the fewer inputs share a block's draws, so cheap atoms do not repay it.
         most = min(_MOST_COUNTED_ATOMS, 256 * (measure.inputs.dim + measure.outputs.dim))
-        if is_plain and isinstance(measure, Discrete) and measure.count <= most:
+        # Other tables may give their values in coordinates that a target's are not in.
+        kind = Atoms if self.target else Discrete
+        if is_plain and isinstance(measure, kind) and measure.count <= most:
             return measure
         return None
 

@@ -1,5 +1,6 @@
 """The keys of a workflow that say what its problem is, whatever the method and the metrics."""
 
+import hashlib
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -11,10 +12,12 @@ from pydantic import (
     SerializeAsAny,
     ValidationInfo,
     create_model,
+    field_validator,
 )
 
 from ridgemc import inputs
 from ridgemc.common.arrays import is_array
+from ridgemc.common.folder import Folder
 from ridgemc.common.spec import (
     AnyCase,
     NonNegative,
@@ -25,11 +28,14 @@ from ridgemc.common.spec import (
     folded_keys,
     name_in,
 )
-from ridgemc.inputs import InputsSpec
+from ridgemc.inputs import InputSet, InputsSpec
 from ridgemc.inputs.given import ArraySpec
 from ridgemc.measures.base import AnyMeasure
 from ridgemc.networks.activations import Activation, as_activation
+from ridgemc.networks.spaces import Space
 from ridgemc.sampling import SAMPLERS
+from ridgemc.sampling.streams import Stream
+from ridgemc.targets.spec import TargetSpec
 
 MAX_FITTED = 8192  # neurons in one Gram matrix, which then takes 512 MiB
 FIT_COUNT = 16384
@@ -42,12 +48,29 @@ class FitSpec(InputsSpec):
     pool: Annotated[Whole, Field(ge=1, le=MAX_FITTED)] = 4096
 
 
+class FitOfData(FitSpec):
+    """Its points are the rows of `[target]` that are not held out."""
+
+    kind: str = Field("data", exclude=True)
+
+    def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
+        raise NotImplementedError
+
+
 @cache
 def _with_fit_keys(kind: type[InputsSpec]) -> Any:
     return create_model(f"Fit{kind.__name__}", __base__=(kind, FitSpec))
 
 
-def _as_inputs(value: Any) -> InputsSpec:
+def _as_inputs(value: Any, info: ValidationInfo) -> InputsSpec | None:
+    if (target := info.data.get("target")) and target.is_data:
+        if value is not None:
+            raise ValueError("the target's held-out rows are the inputs; leave this out")
+        return None
+    if value is None and "target" in info.data:  # or else the target has an error of its own
+        raise ValueError("is missing")
+    if value is None:
+        return None
     if is_array(value):
         return ArraySpec(kind="array", values=value)
     return by_kind(inputs.KINDS, value)
@@ -56,6 +79,10 @@ def _as_inputs(value: Any) -> InputsSpec:
 def _as_fit(value: Any, info: ValidationInfo) -> Any:
     """Keys that are left out follow generated `[inputs]`, apart from the count."""
     measured = info.data.get("inputs")
+    if (target := info.data.get("target")) and target.is_data and value is not None:
+        if not isinstance(value, Mapping) or folded_keys(value).keys() - {"ridge", "pool"}:
+            raise ValueError("the target's rows are the points; give only `ridge` and `pool`")
+        return FitOfData.model_validate(value)
     if measured is None or value is None:
         return None
     table = {"values": value} if is_array(value) else value
@@ -98,6 +125,28 @@ class Settings(Spec):
     sampler: Annotated[str, name_in(SAMPLERS)] = "iid"
     precision: Annotated[Literal["float64", "float32"], AnyCase] = "float64"
     device: Annotated[Literal["cpu", "cuda"], AnyCase] = "cpu"
-    measure: AnyMeasure
-    inputs: SerializeAsAny[Annotated[InputsSpec, PlainValidator(_as_inputs)]]
+    target: TargetSpec | None = None
+    measure: AnyMeasure | None = Field(None, validate_default=True)
+    inputs: SerializeAsAny[Annotated[InputsSpec | None, PlainValidator(_as_inputs)]] = Field(
+        None, validate_default=True
+    )
     fit: SerializeAsAny[Annotated[FitSpec | None, PlainValidator(_as_fit)]] = None
+
+    @field_validator("measure")
+    @classmethod
+    def _has_a_source(cls, measure: Any, info: ValidationInfo) -> Any:
+        if measure is None and info.data.get("target", True) is None:
+            raise ValueError("is missing; give a [measure], or a [target] to compute one from")
+        return measure
+
+    @property
+    def measure_record(self) -> str:
+        """The name under which a store keeps a computed Γ. Cases that share it share Γ."""
+        keys = {"seed", "activation", "target", "inputs", "fit"}
+        apart = {"inputs": {"count"}, "fit": {"ridge", "pool"}}
+        return f"measure-{self.digest(keys, apart)[:16]}"
+
+    def digest(self, keys: set[str], apart: dict[str, set[str]] | None = None) -> str:
+        """Without defaults, so that it stays the same when a table gains keys."""
+        text = self.model_dump_json(include=keys, exclude=apart, exclude_defaults=True)
+        return hashlib.sha256(text.encode()).hexdigest()

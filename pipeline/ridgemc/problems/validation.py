@@ -7,7 +7,7 @@ import numpy as np
 
 from ridgemc.common.arrays import Array
 from ridgemc.inputs import InputSet
-from ridgemc.problems.overlap import blocks_of, row_keys
+from ridgemc.problems.overlap import blocks_of, keys_of
 from ridgemc.sampling.streams import Purpose, Stream
 
 _MOST_POINTS = 512
@@ -21,12 +21,11 @@ class ValidationPoints(NamedTuple):
     have_gaps: bool
 
 
-def validation_points(points: InputSet, inputs: InputSet, share: float) -> ValidationPoints:
-    """At most this share of the different points, at random."""
+def validation_points(points: InputSet, inputs: InputSet | None, share: float) -> ValidationPoints:
+    """At most this share of the different points, at random. Without `inputs` they have no gaps."""
     firsts, repeats = np.arange(points.count), np.broadcast_to(1, points.count)
     if not points.is_random:
-        keys = np.concatenate([row_keys(rows) for rows in blocks_of(points, points.count)])
-        _, firsts, repeats = np.unique(keys, return_index=True, return_counts=True)
+        _, firsts, repeats = np.unique(keys_of(points), return_index=True, return_counts=True)
         firsts, repeats = np.sort(firsts), repeats[np.argsort(firsts)]
     count = min(_MOST_POINTS, math.ceil(share * len(firsts)))
     generator = Stream(0, (Purpose.VALIDATION,)).generator()
@@ -35,7 +34,9 @@ def validation_points(points: InputSet, inputs: InputSet, share: float) -> Valid
     if not points.is_random:
         x = np.concatenate([points.rows(row, row + 1) for row in firsts[chosen].tolist()])
         chosen, x = chosen[is_usual := _are_usual(x)], x[is_usual]
-        have_gaps = _have_gaps(points, firsts, x[:_PROBES], inputs.scattered(_PROBES))
+        have_gaps = inputs is not None and _have_gaps(
+            points, firsts, x[:_PROBES], inputs.scattered(_PROBES)
+        )
     return ValidationPoints(firsts[np.sort(chosen)], repeats[np.sort(chosen)], have_gaps)
 
 

@@ -16,6 +16,8 @@ class Purpose(IntEnum):
     ESTIMATES = 4
     SEARCH = 5
     VALIDATION = 6
+    HELD_OUT = 7
+    REPRESENTATION = 8
 
 
 class Stream(NamedTuple):

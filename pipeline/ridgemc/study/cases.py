@@ -14,14 +14,20 @@ from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.schedule import Schedule, schedules
 from ridgemc.networks.cores import serial_blas
 from ridgemc.problems.builder import Builder
-from ridgemc.problems.problem import Problem
 from ridgemc.store.records import CaseRecords
 from ridgemc.store.results import CaseIndex
 from ridgemc.store.variables import CASE_VARIABLES, Variable
-from ridgemc.workflow.case import Case
 from ridgemc.workflow.workflow import Point, Workflow
 
 _log = logging.getLogger(__name__)
+_WHATEVER_THE_MEASURE = ("code_fingerprint", "input_dim", "input_count", "fit_overlap")
+
+
+class Solving(NamedTuple):
+    record: str  # the name that Γ will have
+    seconds: float
+    task_bytes: int
+    record_bytes: int
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class CheckedCase:
     values: Mapping[str, Any]  # of those variables that need no trial
     schedules: list[Schedule]  # as if nothing were computed yet
     open_ended: list[str]  # the metrics that decide their own amount of work
+    solving: Solving | None  # while its Γ is still to be computed
 
 
 class Built(NamedTuple):
@@ -44,7 +51,8 @@ class Built(NamedTuple):
 
 def build(workflow: Workflow, point: Point, builder: Builder, records: CaseRecords) -> Built:
     with _blaming(workflow.describe(point)):
-        problem, basis = _problem(case := workflow.cases[point], builder, records)
+        case = workflow.cases[point]
+        problem, basis = builder.problem(case, case.needs, records)
         return Built(Experiment.of(case, problem), basis)
 
 
@@ -60,7 +68,7 @@ def check(
     case, name = workflow.cases[point], workflow.describe(point)
     with _blaming(name):
         with builder.folder.identifying(builder.python_objects(case) | case.outside_classes):
-            problem, basis = _problem(case, builder, records)
+            problem, basis = builder.problem(case, case.needs, records)
             values = builder.checked_values(case, problem)
         experiment = Experiment.of(case, problem)
         for label, part in [(case.method, experiment.method), *experiment.metrics.items()]:
@@ -75,15 +83,12 @@ def check(
         _log.info("%s: float32 would lose too much at these sizes, so it runs in float64", name)
     whole = schedules(experiment, range(workflow.trials), workflow.widths)
     open_ended = [key for key, each in experiment.follow_ups.items() if each.is_open_ended]
-    return CheckedCase(records.case, point, name, variables, values, whole, open_ended), Built(
-        experiment, basis
-    )
-
-
-def _problem(case: Case, builder: Builder, records: CaseRecords) -> tuple[Problem, Array | None]:
-    kept = records.read("basis").get("basis")
-    problem, basis = builder.problem(case, case.needs, kept)
-    return problem, basis if kept is None else None
+    solving = None
+    if solver := problem.solver:
+        solving = Solving(case.measure_record, solver.seconds, solver.bytes, solver.record_bytes)
+        values = {key: value for key, value in values.items() if key in _WHATEVER_THE_MEASURE}
+    checked = CheckedCase(records.case, point, name, variables, values, whole, open_ended, solving)
+    return checked, Built(experiment, basis)
 
 
 @contextmanager

@@ -21,7 +21,6 @@ from ridgemc.errors import InputError, RunError, located, suggestion
 from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.graphs import Graph
 from ridgemc.measures.atoms import AtomsSpec
-from ridgemc.measures.estimates import reference_of
 from ridgemc.measures.sequence import MAX_HELD_WEIGHTS
 from ridgemc.networks import files
 from ridgemc.networks.cores import core_count, serial_blas
@@ -31,7 +30,7 @@ from ridgemc.problems.problem import Problem
 from ridgemc.store import reading
 from ridgemc.store.header import Header
 from ridgemc.store.locations import storage_at
-from ridgemc.store.records import CaseRecords
+from ridgemc.store.records import CaseRecords, Records
 from ridgemc.store.results import CaseIndex, Results
 from ridgemc.study import cases, extension, upgrade
 from ridgemc.workflow.workflow import Point, Workflow, as_workflow
@@ -67,7 +66,7 @@ def export(
         if not (results.finished()[cell] and results.described()[index]):
             raise InputError("this network's error is missing or damaged; run the workflow again")
         chosen = _stored_workflow(header) if workflow is None else as_workflow(workflow)
-        point, records = _point(header, chosen, index), CaseRecords(storage, index)
+        point, records = _point(header, chosen, index), CaseRecords(Records(storage), index)
         folder = Folder(chosen.folder, may_run_code=workflow is not None)
         experiment = _same_experiment(results, chosen, point, folder, records, width)
     problem = experiment.problem
@@ -102,7 +101,10 @@ def _stored_workflow(header: Header) -> Workflow:
     settings = flattened(header.workflow)
     kinds = {str(value) for key, value in settings.items() if key.endswith(".kind")}
     activations = (str(value) for key, value in settings.items() if key.endswith("activation"))
-    if kinds & {"object", "array"} or any(name.startswith("<") for name in activations):
+    targets = (str(value) for key, value in settings.items() if "target." in key)
+    if kinds & {"object", "array"} or any(
+        each.startswith("<") for each in (*activations, *targets)
+    ):
         raise InputError(
             "this study was built from Python objects; pass the same Workflow to ridgemc.export"
         )
@@ -150,6 +152,8 @@ def _same_experiment(
     case, built = cases.check(workflow, point, builder, records, np.array([width]), {})
     extension.check_contents(results.header, folder)
     extension.check_draws(results, case)
+    if case.solving:
+        raise InputError("the computed Γ is missing or damaged; run the workflow again")
     if refusal := upgrade.refusal(results.header, workflow, point, built, builder):
         raise refusal
     return built.experiment
@@ -179,7 +183,7 @@ def _verified(
         x = problem.rows(block)
         values = network(x)
         with serial_blas():
-            reference = reference_of(measure, x, problem.activation).values
+            reference = problem.values(problem.inputs, block * problem.block_rows, x)
         reference = reference if measure.bias is None else reference + measure.bias
         squares = measure.outputs.squared_norms(values.reshape(reference.shape) - reference)
         largest, total = max(largest, squares.max()), total + squares.sum()

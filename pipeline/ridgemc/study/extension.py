@@ -104,7 +104,9 @@ def check_contents(header: Header, folder: Folder) -> None:
 def check_draws(results: Results, case: CheckedCase) -> None:
     stored, now = results.of_case(case.index), case.values
     if fingerprint.differ(stored.get("code_fingerprint", math.nan), now["code_fingerprint"]):
-        raise _different("your density or your activation now gives other values")
+        raise _different("your density, target or activation now gives other values")
+    if case.solving:
+        return
     # Format 1 knows no more of a user's code than its first draws and its V.
     variation = stored.get("total_variation", math.nan)
     is_other = abs(variation - now["total_variation"]) > 1e-7 * variation

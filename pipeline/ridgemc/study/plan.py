@@ -15,6 +15,7 @@ from ridgemc.execution.schedule import TaskSize
 from ridgemc.networks.cores import core_count, serial_blas
 from ridgemc.networks.gpu import card_count
 from ridgemc.problems.costs import MULTIPLICATION_SECONDS
+from ridgemc.study.cases import CheckedCase
 from ridgemc.study.preparation import Study
 from ridgemc.workflow.workflow import Workflow, as_workflow
 
@@ -33,25 +34,31 @@ class Plan:
     workers: int
     seconds: float  # on that many cores like this machine's
     open_ended: list[str]  # metrics that decide their own work, so tasks and seconds are the least
+    measure_bytes: int  # that the store spends on computed measures, at most
 
 
 def plan(workflow: Workflow | str | PathLike[str], *, workers: int | None = None) -> Plan:
     """Check a workflow and everything that it reads, and estimate its cost."""
     workflow, threads = as_workflow(workflow), workers or core_count()
-    cases = Study(workflow).cases
+    study = Study(workflow)
+    cases, solves = study.cases, [each.solving for each, *_ in study.unsolved() if each.solving]
     schedules = [each for case in cases for each in case.schedules]
     total = sum(each.seconds for each in schedules)
     size = TaskSize.of(total, threads, Threads.shortest_task)
     tasks = sum(each.task_count(size) for each in schedules)
+    solving = sum(each.seconds for each in solves)
     return Plan(
         cases=len(cases),
         trials=workflow.trials,
         widths=workflow.widths,
         tasks=tasks,
-        bytes_per_task=max(each.costs.bytes for each in schedules),
+        bytes_per_task=max(map(_task_bytes, cases)),
         workers=threads,
-        seconds=total * _slowness() / min(threads, tasks),
-        open_ended=sorted({name for case in cases for name in case.open_ended}),
+        seconds=(total / min(threads, tasks) + solving / min(threads, len(solves) or 1))
+        * _slowness(),
+        open_ended=sorted({name for case in cases for name in case.open_ended})
+        + ["target"] * bool(solves),
+        measure_bytes=sum(each.record_bytes for each in solves),
     )
 
 
@@ -62,7 +69,7 @@ def suited_workers(study: Study) -> int:
         if study.workflow.cases[case.point].device == "cuda":
             with located(f"{case.name}: device"):
                 workers = min(workers, card_count())
-        needed = max(each.costs.bytes for each in case.schedules)
+        needed = _task_bytes(case)
         if needed > _SURELY_FITS:
             if needed > (available := _memory_limit()):
                 raise InputError(
@@ -72,6 +79,11 @@ def suited_workers(study: Study) -> int:
                 )
             workers = min(workers, available // needed)
     return workers
+
+
+def _task_bytes(case: CheckedCase) -> int:
+    solving = case.solving.task_bytes if case.solving else 0
+    return max(solving, *(each.costs.bytes for each in case.schedules))
 
 
 def _memory_limit() -> int:

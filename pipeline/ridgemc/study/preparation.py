@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 import psutil
 
 from ridgemc import __version__
+from ridgemc.common.arrays import Array
 from ridgemc.common.dotted import value_at
 from ridgemc.common.folder import Folder
 from ridgemc.common.labels import CASE, dimension_name
@@ -20,7 +22,7 @@ from ridgemc.errors import InputError, RunError, located
 from ridgemc.execution.experiment import Experiment
 from ridgemc.problems.builder import Builder
 from ridgemc.store.header import Header
-from ridgemc.store.records import CaseRecords
+from ridgemc.store.records import CaseRecords, Records
 from ridgemc.store.results import CaseIndex, Results
 from ridgemc.store.storage import Storage
 from ridgemc.store.variables import CASE_VARIABLES
@@ -38,7 +40,7 @@ class Study:
     def __init__(
         self, workflow: Workflow, storage: Storage | None = None, earlier: Results | None = None
     ) -> None:
-        self.workflow, self._storage, self._earlier = workflow, storage, earlier
+        self.workflow, self._records, self._earlier = workflow, Records(storage), earlier
         self._builder = Builder(Folder(workflow.folder))
         self._kept: dict[CaseIndex, Built] = {}
         self._outdated: dict[CaseIndex, InputError] = {}
@@ -59,29 +61,49 @@ class Study:
         """What earlier runs left, and all that is known of each case before any trial."""
         results = self._earlier.grown(self.header) if self._earlier else Results(self.header)
         for case in self.cases:
-            for name in case.values.keys() & results.arrays.keys():
-                value = case.values[name]
-                if name == "rounding_error":  # earlier trials may have run in a lower precision
-                    value = np.fmax(value, results.arrays[name][case.index])
-                results.update(name, case.index, value)
+            _describe(results, case)
         return results
 
+    def unsolved(self) -> list[list[CheckedCase]]:
+        """The cases whose Γ is still to be computed, in groups that share one."""
+        groups: dict[str, list[CheckedCase]] = {}
+        for case in self.cases:
+            if case.solving:
+                groups.setdefault(case.solving.record, []).append(case)
+        return list(groups.values())
+
+    def solved(
+        self, group: list[CheckedCase], record: Mapping[str, Array], results: Results
+    ) -> Iterator[CheckedCase]:
+        """Keep a group's Γ at once. Each case is checked with it when its turn comes."""
+        self._records.write(self.workflow.cases[group[0].point].measure_record, record)
+        return (self._checked_again(case, results) for case in group)
+
     def records(self, case: CaseIndex) -> CaseRecords:
-        return CaseRecords(self._storage, case)
+        return CaseRecords(self._records, case)
 
     def experiment(self, case: CheckedCase) -> Experiment:
         """Ask once, when the case is about to run. A basis that it draws in goes on record."""
         records = self.records(case.index)
         if (built := self._kept.pop(case.index, None)) is None:
-            try:
+            with _since_the_run_began():
                 built = cases.build(self.workflow, case.point, self._builder, records)
                 extension.check_contents(self.header, self._builder.folder)
-            except InputError as error:
-                raise RunError(f"since the run began, {error}") from error
             self._builder.forget_earlier_cases()
         if built.new_basis is not None:
             records.write("basis", {"basis": built.new_basis})
         return built.experiment
+
+    def _checked_again(self, case: CheckedCase, results: Results) -> CheckedCase:
+        records, widths = self.records(case.index), np.array(self.header.widths)
+        with _since_the_run_began():
+            case, built = cases.check(self.workflow, case.point, self._builder, records, widths, {})
+            extension.check_contents(self.header, self._builder.folder)
+            extension.check_draws(results, case)
+        self._builder.forget_earlier_cases()
+        self._kept[case.index] = built
+        _describe(results, case)
+        return case
 
     def _checked_cases(
         self, sweep: dict[str, list[Any]], widths: list[int]
@@ -146,6 +168,22 @@ class Study:
         keys += [key for entry in self.workflow.entries for key in entry]
         tables = [self.workflow.cases[(number,)].model_dump() for number in numbers]
         return {key: [value_at(each, key) for each in tables] for key in dict.fromkeys(keys)}
+
+
+def _describe(results: Results, case: CheckedCase) -> None:
+    for name in case.values.keys() & results.arrays.keys():
+        value = case.values[name]
+        if name == "rounding_error":  # earlier trials may have run in a lower precision
+            value = np.fmax(value, results.arrays[name][case.index])
+        results.update(name, case.index, value)
+
+
+@contextmanager
+def _since_the_run_began() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise RunError(f"since the run began, {error}") from error
 
 
 def _labels(key: str, values: list[object]) -> list[object]:

@@ -25,7 +25,8 @@ def refusal(
     if header.format_version > 1:
         return None
     case, problem = workflow.cases[point], built.experiment.problem
-    layers = [each for each in case.measure.nested() if isinstance(each, AtomsSpec)]
+    parts = case.measure.nested() if case.measure else ()
+    layers = [each for each in parts if isinstance(each, AtomsSpec)]
     if problem.fit:
         change = "fitted its networks by another rule"
     elif problem.precision != case.precision:

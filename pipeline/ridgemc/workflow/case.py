@@ -24,12 +24,12 @@ class Case(Settings):
     @classmethod
     def _with_fit_table(cls, table: Mapping[str, Any]) -> Mapping[str, Any]:
         folded = folded_keys(table)
+        has_target, has_measure = (folded.get(key) is not None for key in ("target", "measure"))
+        if has_target and has_measure:
+            folded.setdefault("method", "refit")
         method = METHODS.get(str(fold_case(folded.get("method"))))
-        return (
-            folded | {"fit": {}}
-            if method and method.needs_fit and folded.get("fit") is None
-            else table
-        )
+        needs_fit = (method and method.needs_fit) or (has_target and not has_measure)
+        return folded | {"fit": {}} if needs_fit and folded.get("fit") is None else folded
 
     @property
     def method_class(self) -> type[Method]:
@@ -43,6 +43,7 @@ class Case(Settings):
             name: metric
             for name, metric in METRICS.items()
             if metric.applies(self.keys_of(metric), is_independent)
+            and (self.target or not metric.needs_target)
         }
 
     @property

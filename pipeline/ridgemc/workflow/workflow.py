@@ -59,9 +59,9 @@ class _Extent(Spec):
 class Workflow:
     """Takes the keys of a workflow file, with its tables as dicts.
 
-    `measure` may also be a measure, `inputs` and `fit` arrays, and `activation` a function. Paths
-    are relative to `folder`. `sweep` is a dict of values to combine, or a list with a dict for each
-    case.
+    `measure` may also be a measure, `inputs` and `fit` arrays, and `activation` and `target`
+    functions. Paths are relative to `folder`. `sweep` is a dict of values to combine, or a list
+    with a dict for each case.
     """
 
     def __init__(self, folder: str | PathLike[str] = ".", /, **table: Any) -> None:
@@ -71,6 +71,8 @@ class Workflow:
         for key in table:
             if fold_case(key) not in known:
                 raise InputError(f"{key}: unknown key; {suggestion(key, known)}")
+        if callable(table.get("target")):
+            table["target"] = {"function": table["target"]}
         own = {key: table.pop(key) for key in list(table) if fold_case(key) in _Extent.model_fields}
         extent = validated(_Extent, own)
         self.trials, self.widths = extent.trials, sorted(set(extent.widths))

@@ -1,0 +1,172 @@
+"""Lower the penalty on total variation step by step, until validation says stop.
+
+This is the sliding Frank–Wolfe method of Denoyelle, Duval, Peyré and Soubies: each step adds the
+neurons at which the ridgelet transform of the residual is largest, and then moves them all.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgemc.common.arrays import Array
+from ridgemc.networks.activations import Activation
+from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.neurons import Neurons
+from ridgemc.optimize.lasso import Lasso, reweighted
+from ridgemc.optimize.least_squares import NormalEquations, squared_lengths
+from ridgemc.targets import candidates
+
+MOST_ATOMS = 1024
+_CANDIDATES, _FIRST_ROWS, _MOST_STEPS, _PATIENCE = 1024, 2048, 60, 3
+_LEAST_PENALTY = 1e-14
+
+
+class Samples(NamedTuple):
+    x: Array
+    y: Array
+
+    @classmethod
+    def joined(cls, parts: list[Samples]) -> Samples:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: slice | Array) -> Samples:
+        return Samples(self.x[rows], self.y[rows])
+
+
+class Model(NamedTuple):
+    atoms: Neurons
+    bias: Array
+    penalty: float  # the λ that it came from
+
+    @classmethod
+    def constant(cls, samples: Samples) -> Model:
+        x, y = samples
+        return cls(Neurons(x[:0], np.zeros(0), y[:0]), y.mean(axis=0), math.inf)
+
+    @property
+    def places(self) -> Array:
+        return np.column_stack([self.atoms.a, self.atoms.c])
+
+    def normalised(self, lasso: Lasso) -> Model:
+        """The same function. Under a homogeneous activation, of neurons of root mean square 1."""
+        a, c, v = self.atoms
+        lengths = candidates.lengths(lasso, self.places) if len(c) else np.ones((0, 1))
+        atoms = Neurons(a / lengths, c / lengths[:, 0], v * lengths**lasso.activation.degree)
+        return self._replace(atoms=atoms)
+
+    def values(self, x: Array, activation: Activation) -> Array:
+        if not len(self.atoms.c):
+            return np.tile(self.bias, (len(x), 1))
+        return np.asarray(Evaluator(x, activation).values(self.atoms) + self.bias)
+
+    def residuals(self, samples: Samples, activation: Activation) -> Array:
+        return np.asarray(samples.y - self.values(samples.x, activation))
+
+
+class Error(NamedTuple):
+    """A root mean square."""
+
+    estimate: float
+    upper: float  # what other inputs of the same law will hardly exceed
+
+    @classmethod
+    def of(cls, residuals: Array) -> Error:
+        squares = squared_lengths(residuals)
+        margin = 3 * squares.std() / math.sqrt(len(squares))
+        return cls(math.sqrt(squares.mean()), math.sqrt(squares.mean() + margin))
+
+
+def descend(
+    training: Samples,
+    validation: Samples,
+    activation: Activation,
+    tolerance: float,
+    generator: np.random.Generator,
+) -> tuple[Model, Error]:
+    """The first model within the tolerance, or else the one that validates best.
+
+    It works on the first rows, and takes more of them when it fits those better than others.
+    """
+    model = best = Model.constant(training)
+    least = Error.of(best.residuals(validation, activation))
+    lasso, factor, idle = Lasso(*training.take(slice(_FIRST_ROWS)), activation), 3.0, 0
+    for _ in range(_MOST_STEPS):
+        if least.upper <= tolerance or idle >= _PATIENCE or model.penalty < _LEAST_PENALTY:
+            break
+        model = _grown(lasso, model, factor, generator)
+        error = Error.of(model.residuals(validation, activation))
+        fitted = Error.of(model.residuals(Samples(lasso.x, lasso.y), activation)).estimate
+        has_gained = error.estimate < 0.97 * least.estimate
+        if error.estimate < least.estimate or error.upper <= tolerance:
+            best, least = model, error
+        is_overfitted = error.estimate > (1.5 if has_gained else 1.03) * fitted
+        if is_overfitted and len(lasso.x) < len(training.x):
+            lasso, factor = Lasso(*training.take(slice(2 * len(lasso.x))), activation), 1.0
+        else:
+            # A few neurons may gain nothing on a fast wave, where many will.
+            is_early = len(model.atoms.c) < 64 and not is_overfitted
+            idle = 0 if has_gained else idle + (not is_early)
+            factor = min(max(1.3, 1.1 * (error.upper / tolerance) ** 1.5), 3)
+    return best, least
+
+
+def refitted(lasso: Lasso, places: Array, masses: Array, penalty: float) -> Model:
+    """With all neurons moved, and without those that have lost their weight."""
+    steps = round(np.clip(24000 / math.sqrt(len(places) * len(lasso.x)), 20, 120))
+    atoms = lasso.slid(places, masses, penalty, steps)
+    samples, activation = Samples(lasso.x, lasso.y), lasso.activation
+    residuals = Model(atoms, 0 * lasso.y[0], penalty).residuals(samples, activation)
+    error = Error.of(residuals - residuals.mean(axis=0)).estimate
+    masses = lasso.masses(atoms)
+    model = Model(atoms.take(masses > 0.01 * min(error, masses.max())), 0 * lasso.y[0], penalty)
+    return model._replace(bias=model.residuals(samples, activation).mean(axis=0))
+
+
+def reweighed(
+    model: Model,
+    equations: NormalEquations,
+    validation: Samples,
+    activation: Activation,
+    tolerance: float,
+) -> Model:
+    """The same atoms with the largest λ that is within the tolerance, or else with the best."""
+    a, c, v = model.atoms
+    if not len(c):
+        return model._replace(bias=equations.means(True)[1])
+    lasso, (means, mean) = Lasso(*validation, activation), equations.means(True)
+    features = lasso.features(a, c)
+    prices, equations = lasso.prices(a, features), equations.take(np.arange(len(c)), len(c))
+    gram = equations.gram / equations.points - np.outer(means.conj(), means)
+    cross = equations.cross / equations.points - np.outer(means.conj(), mean)
+    tried = [(model, Error.of(model.residuals(validation, activation)))]
+
+    def is_within(power: float) -> bool:
+        weights = reweighted(gram, cross, prices, penalty := model.penalty * 2**power, v)
+        bias = mean - means @ weights
+        error = Error.of(validation.y - features.T @ weights - bias)
+        tried.append((Model(Neurons(a, c, weights), bias, penalty), error))
+        return error.upper <= tolerance
+
+    if (power := next(filter(is_within, np.arange(2.0, -10, -1)), None)) is None:
+        return min(tried, key=lambda each: each[1].estimate)[0]
+    for step in (0.5, 0.25, 0.125, 0.0625):
+        power += step * is_within(power + step)
+    return next(each for each, error in reversed(tried) if error.upper <= tolerance)
+
+
+def _grown(lasso: Lasso, model: Model, factor: float, generator: np.random.Generator) -> Model:
+    """The next model, whose λ is `factor` times lower."""
+    atoms, residuals = model.atoms, model.residuals(Samples(lasso.x, lasso.y), lasso.activation)
+    residuals -= residuals.mean(axis=0)
+    count = min(max(16, len(atoms.c) // 4), MOST_ATOMS - len(atoms.c))
+    places = candidates.proposed(lasso, atoms, residuals, _CANDIDATES, generator)
+    places, masses, entry = candidates.chosen(lasso, places, residuals, max(count, 1))
+    if len(atoms.c):
+        places = np.vstack([model.places, places[:count]])
+        masses = np.append(lasso.masses(atoms), masses[:count])
+    if not (len(places) and entry):  # the residual has nothing that any neuron sees
+        return model._replace(penalty=0)
+    return refitted(lasso, places, masses, (model.penalty if len(atoms.c) else entry) / factor)

@@ -1,0 +1,147 @@
+"""The `[target]` table."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, PlainSerializer, PlainValidator, model_serializer, model_validator
+
+from ridgemc.common.arrays import finite_array, is_array, plain_array
+from ridgemc.common.folder import Folder
+from ridgemc.common.spec import PathText, Spec, fold_case, key_error
+from ridgemc.errors import InputError, located
+from ridgemc.inputs import InputSet
+from ridgemc.inputs.given import ColumnList, FileSpec, Given, HeaderLines, names_or_numbers
+from ridgemc.networks.layer import quadrature
+from ridgemc.networks.spaces import Space
+from ridgemc.targets.data import Data
+from ridgemc.targets.function import Function
+
+_DATA_KEYS = ("x", "y", "path", "header", "columns", "held_out")
+
+
+def _as_function(value: Any) -> Any:
+    if not (isinstance(value, str) or callable(value)):
+        raise ValueError(f"must be 'file.py:function', or a function, not {value!r:.60}")
+    return value
+
+
+def _as_weights(value: Any) -> Any:
+    if isinstance(value, str | Path):
+        return "grid" if fold_case(value) == "grid" else str(value)
+    return finite_array(value, "the list").ravel().tolist()
+
+
+def _as_source(value: Any) -> Any:
+    return str(value) if isinstance(value, Path) else value
+
+
+def _as_text(value: Any) -> Any:
+    """What is passed from Python is on record by its digest, since no file can name it."""
+    if callable(value):
+        return "<function>"
+    return "<array>" if is_array(value) else value
+
+
+_Source = Annotated[Any, PlainValidator(_as_source), PlainSerializer(_as_text)]
+_Weights = Annotated[Any, PlainValidator(_as_weights)] | None
+
+
+class TargetSpec(Spec):
+    function: Annotated[Any, PlainValidator(_as_function), PlainSerializer(_as_text)] | None = None
+    x: _Source = None
+    y: _Source = None
+    path: PathText | None = None
+    header: HeaderLines = None
+    columns: ColumnList = None
+    held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    input_weights: _Weights = None
+    output_weights: _Weights = None
+    tolerance: Annotated[float, Field(ge=1e-6, lt=1)] = 0.01
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lists_as_arrays(cls, table: Any) -> Any:
+        if not isinstance(table, dict) or table.get("x") is None:
+            return table
+        listed = (key for key in "xy" if isinstance(table.get(key), list | tuple | range))
+        return table | {key: plain_array(table[key], key) for key in listed}
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        given = [
+            key
+            for key in _DATA_KEYS
+            if key in self.model_fields_set and getattr(self, key) is not None
+        ]
+        if self.function is not None:
+            if given:
+                raise key_error(given[0], "is for data, and this target is a function")
+        elif (self.x is None) == (self.path is None):
+            raise ValueError("give `function`; or `x` and `y`; or a table's `path` and its `y`")
+        elif self.y is None:
+            raise key_error("y", "is missing")
+        elif self.path is not None:
+            try:
+                names_or_numbers(self.y)
+            except ValueError as error:
+                raise key_error("y", str(error)) from None
+        return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        unused = () if self.is_data else _DATA_KEYS
+        return {key: value for key, value in dump(self).items() if key not in unused}
+
+    @property
+    def is_data(self) -> bool:
+        return self.function is None
+
+    def callable_in(self, folder: Folder) -> Any:
+        with located("function"):
+            return (
+                folder.function(self.function) if isinstance(self.function, str) else self.function
+            )
+
+    def on_set(self, inputs: Space, points: InputSet, folder: Folder) -> Function:
+        outputs = partial(self._output_space, folder)
+        return Function(self.callable_in(folder), inputs, points, outputs)
+
+    def data(self, folder: Folder) -> Data:
+        if self.path is None:
+            x = self._read("x", folder, header=self.header, columns=self.columns)
+            y = self._read("y", folder)
+            ours, theirs = (getattr(each, "index", None) for each in (self.x, self.y))
+            are_labelled = is_array(ours) and is_array(theirs) and x.count == y.count
+            if are_labelled and not np.array_equal(np.asarray(ours), np.asarray(theirs)):
+                raise InputError("x and y have different indexes; align their rows first")
+        else:
+            table = FileSpec(kind="file", path=self.path, header=self.header, columns=self.columns)
+            x, y = table.read_with_outputs(folder, self.y)
+        return Data(x, y, self.input_space(Space(x.dim), folder), self._output_space(folder, y.dim))
+
+    def input_space(self, plain: Space, folder: Folder) -> Space:
+        return self._weighted("input_weights", plain, folder)
+
+    def _output_space(self, folder: Folder, dim: int) -> Space:
+        return self._weighted("output_weights", Space(dim), folder)
+
+    def _weighted(self, key: str, space: Space, folder: Folder) -> Space:
+        if (weights := getattr(self, key)) is None:
+            return space
+        if weights == "grid":
+            return Space.on_grid(*space.grid or [space.dim])
+        if isinstance(weights, str):
+            listed = self._read(key, folder)
+            weights = listed.rows(0, listed.count).ravel()
+        return Space(space.dim, quadrature(weights, key, space.dim), space.grid)
+
+    def _read(self, key: str, folder: Folder, **keys: Any) -> Given:
+        with located(key):
+            if isinstance(source := getattr(self, key), str):
+                return FileSpec(kind="file", path=source, **keys).read(None, folder)
+            if any(each is not None for each in keys.values()):
+                raise InputError("`header` and `columns` apply only to tables in files")
+            return Given.of_array(source, None, f"array of target.{key}", folder)
