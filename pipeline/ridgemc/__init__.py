@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from ridgemc.analysis.slopes import local_rates as local_rates
     from ridgemc.analysis.slopes import rates as rates
     from ridgemc.analysis.smoothing import smooth as smooth
+    from ridgemc.analysis.spectrum import plot_spectrum as plot_spectrum
     from ridgemc.analysis.spread import summarize as summarize
     from ridgemc.analysis.target import width_needed as width_needed
     from ridgemc.errors import InputError as InputError
@@ -54,6 +55,7 @@ _HOMES = {
     "open": "store.reading",
     "plot": "analysis.figures",
     "plot_local_rates": "analysis.figures",
+    "plot_spectrum": "analysis.spectrum",
     "local_rates": "analysis.slopes",
     "rates": "analysis.slopes",
     "smooth": "analysis.smoothing",

@@ -29,8 +29,8 @@ class _Figure(Figure):
         return render(self, "png", dpi=100)
 
 
-def new_axes(count: int) -> list[Axes]:
-    """A figure's panels, in a near-square grid with common scales."""
+def new_panels(count: int, is_shared: bool = False) -> list[Axes]:
+    """A figure's panels, in a near-square grid."""
     columns = _columns(count)
     rows = math.ceil(count / columns)
     width, height = (4.8, 4.0) if count == 1 else (3.2, 2.8)
@@ -38,14 +38,22 @@ def new_axes(count: int) -> list[Axes]:
     FigureCanvasAgg(figure)
     axes: list[Axes] = []
     for place in range(count):
-        first = axes[0] if axes else None
+        first = axes[0] if axes and is_shared else None
         axes.append(figure.add_subplot(rows, columns, place + 1, sharex=first, sharey=first))
         axes[-1].spines[["top", "right"]].set_visible(False)
         axes[-1].grid(color="#e6e6e6", linewidth=0.6)
         axes[-1].set_axisbelow(True)
-        axes[-1].tick_params(labelleft=place % columns == 0, labelsize="small")
-        axes[-1].xaxis.label.set_visible(place + columns >= count)
-        axes[-1].yaxis.label.set_visible(place % columns == 0)
+        axes[-1].tick_params(labelsize="small")
+    return axes
+
+
+def new_axes(count: int) -> list[Axes]:
+    """The same with common scales, which only the outer panels name."""
+    axes, columns = new_panels(count, is_shared=True), _columns(count)
+    for place, ax in enumerate(axes):
+        ax.tick_params(labelleft=place % columns == 0)
+        ax.xaxis.label.set_visible(place + columns >= count)
+        ax.yaxis.label.set_visible(place % columns == 0)
     return axes
 
 

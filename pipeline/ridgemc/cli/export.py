@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ridgemc.cli.options import StoreArgument, case_values
-from ridgemc.errors import InputError
+from ridgemc.cli.options import StoreArgument, one_case
 
 
 def export(
@@ -34,11 +33,7 @@ def export(
     """
     from ridgemc.study import export
 
-    chosen = {}
-    for key, values in case_values(case).items():
-        if len(values) > 1:
-            raise InputError(f"--case {key}: one network is exported at a time; give one value")
-        chosen[key] = values[0]
+    chosen = one_case(case)
     network = export.export(
         store, width, trial=trial, case=chosen, workflow=workflow, output=output, inputs=inputs
     )

@@ -32,3 +32,10 @@ def case_values(cases: list[str] | None) -> dict[str, list[str]]:
             raise InputError(f"--case {case}: write KEY=VALUE, such as measure_dim=100")
         wanted.setdefault(dimension_name(key), []).append(text)
     return wanted
+
+
+def one_case(pairs: list[str] | None) -> dict[str, str]:
+    values = case_values(pairs)
+    for key in (key for key in values if len(values[key]) > 1):
+        raise InputError(f"--case {key}: this takes one case at a time; give one value")
+    return {key: value for key, [value] in values.items()}

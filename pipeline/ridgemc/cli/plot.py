@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from ridgemc.analysis.metrics import STRONGEST
+from ridgemc.cli.options import one_case
 from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, files_read, open_stores
 from ridgemc.common import outputs
 from ridgemc.common.labels import dimension_name
+from ridgemc.errors import InputError
 
 
 def plot(
@@ -31,6 +33,9 @@ def plot(
     local_rates: Annotated[
         bool, typer.Option("--local-rates", help="Draw the local rate in place of the error.")
     ] = False,
+    spectrum: Annotated[
+        bool, typer.Option("--spectrum", help="Draw one case's measure in place of the error.")
+    ] = False,
 ) -> None:
     """Draw the error against the width.
 
@@ -45,7 +50,14 @@ def plot(
     studies = open_stores(stores, cases)
     outputs.check([(output, [f".{form}" for form in canvas.FORMATS])], files_read(studies))
     color = color and dimension_name(color)
-    if local_rates:
+    if spectrum:
+        from ridgemc.analysis.spectrum import plot_spectrum
+        from ridgemc.study import stored
+
+        if len(stores) > 1 or local_rates:
+            raise InputError("--spectrum draws one case of one store, and no rates")
+        figure = plot_spectrum(stored.measure(stores[0], one_case(cases)))
+    elif local_rates:
         figure = figures.plot_local_rates(studies, metric, color=color)
     else:
         figure = figures.plot(studies, metric, color=color, relative=relative, bounds=bounds)

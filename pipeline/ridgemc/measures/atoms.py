@@ -80,6 +80,10 @@ class Atoms(Discrete):
     def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
         return gradient(self.neurons, activation, x, covectors)
 
+    def spectrum(self) -> Neurons:
+        a, c, v = self.neurons
+        return Neurons(*on_unit_box(a, c, self.box), v)
+
     def for_qmc(self) -> Measure:
         """Order atoms along a k-d tree, so that a stratum of draws holds similar neurons."""
         from scipy.spatial import KDTree

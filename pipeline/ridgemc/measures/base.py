@@ -20,7 +20,8 @@ from ridgemc.networks.gradients import difference_gradient
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
-from ridgemc.sampling.sources import Source
+from ridgemc.sampling import Independent, Source
+from ridgemc.sampling.streams import Stream
 
 Law = Annotated[Literal["polar", "base"], AnyCase]
 _CACHES = ("_moments", "_digests")
@@ -145,6 +146,12 @@ class Measure(Defined):
     def lengths(self, neurons: Neurons) -> Array:
         """‖(a, c)‖, by which a fit scales the neurons of a homogeneous activation."""
         return np.asarray(np.hypot(self.inputs.dual.norms(neurons.a), neurons.c))
+
+    def spectrum(self) -> Neurons:
+        """Neurons whose weights show Γ, for a picture. Here some thousands of draws."""
+        count = max(64, min(4096, 2**22 // (self.inputs.dim + self.outputs.dim)))
+        a, c, w = self.draw(Independent(Stream(0), 0, count))
+        return Neurons(a, c, w / count)
 
     def split(self) -> tuple[Measure, ...]:
         """Non-negative measures (u⁺, u⁻, v⁺, v⁻) with Γ = u⁺ − u⁻ + i (v⁺ − v⁻)."""

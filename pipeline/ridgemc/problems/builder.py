@@ -137,13 +137,13 @@ class Builder:
         assert sets.target is not None
         assert sets.fit is not None
         if record := records.shared.read(settings.measure_record):
-            return Representation(record, sets.target, activation), None
+            return Representation(record), None
         stream, tolerance = (
             Stream(settings.seed, (Purpose.REPRESENTATION,)),
             settings.target.tolerance,
         )
         solver = Solver(sets.target, sets.fit.points, activation, tolerance, stream)
-        return Representation.stand_in(sets.target, activation), solver
+        return Representation(solver.stand_in()), solver
 
 
 def _basis(measure: Measure, inputs: InputSet) -> Array | None:

@@ -14,10 +14,9 @@ from ridgemc.clusters.threads import on_threads
 from ridgemc.common import outputs
 from ridgemc.common.arrays import Array
 from ridgemc.common.disk import write_npz
-from ridgemc.common.dotted import flattened
 from ridgemc.common.folder import Folder
-from ridgemc.common.labels import CASE, chosen_cases, dimension_name, position
-from ridgemc.errors import InputError, RunError, located, suggestion
+from ridgemc.common.labels import position
+from ridgemc.errors import InputError, RunError, located
 from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.graphs import Graph
 from ridgemc.measures.atoms import AtomsSpec
@@ -28,11 +27,10 @@ from ridgemc.networks.network import SUFFIXES, Network
 from ridgemc.problems.builder import Builder
 from ridgemc.problems.problem import Problem
 from ridgemc.store import reading
-from ridgemc.store.header import Header
 from ridgemc.store.locations import storage_at
 from ridgemc.store.records import CaseRecords, Records
-from ridgemc.store.results import CaseIndex, Results
-from ridgemc.study import cases, extension, upgrade
+from ridgemc.store.results import Results
+from ridgemc.study import cases, extension, stored, upgrade
 from ridgemc.workflow.workflow import Point, Workflow, as_workflow
 
 Location = str | PathLike[str]
@@ -57,7 +55,7 @@ def export(
     results = reading.read(storage).results
     header = results.header
     with located(storage):
-        index = _case_index(header, case or {})
+        index = stored.case_index(header, case or {})
         cell = (
             *index,
             position("trial", trial, range(header.trials)),
@@ -65,8 +63,11 @@ def export(
         )
         if not (results.finished()[cell] and results.described()[index]):
             raise InputError("this network's error is missing or damaged; run the workflow again")
-        chosen = _stored_workflow(header) if workflow is None else as_workflow(workflow)
-        point, records = _point(header, chosen, index), CaseRecords(Records(storage), index)
+        chosen = stored.workflow_of(header) if workflow is None else as_workflow(workflow)
+        point, records = (
+            stored.point_of(header, chosen, index),
+            CaseRecords(Records(storage), index),
+        )
         folder = Folder(chosen.folder, may_run_code=workflow is not None)
         experiment = _same_experiment(results, chosen, point, folder, records, width)
     problem = experiment.problem
@@ -80,8 +81,8 @@ def export(
     growth = results.arrays["weight_norm"][cell] / (problem.measure.total_variation or 1)
     rounding = results.arrays["rounding_error"][index] * max(growth, 1)
     tolerance = 1000 * (rounding + np.spacing(results.arrays["reference_sup"][index]))
-    stored = {name: results.arrays[name][cell] for name in ("sup_error", "l2_error")}
-    blocks = _verified(problem, network, stored, tolerance, keep=inputs is not None)
+    errors = {name: results.arrays[name][cell] for name in ("sup_error", "l2_error")}
+    blocks = _verified(problem, network, errors, tolerance, keep=inputs is not None)
     if output is not None:
         spec = chosen.cases[point].measure
         # Under the model's own names, the tensors load straight back into it.
@@ -95,48 +96,6 @@ def export(
         x, reference = map(np.concatenate, zip(*blocks, strict=True))
         write_npz(Path(inputs), {"x": x, "reference": reference})
     return network
-
-
-def _stored_workflow(header: Header) -> Workflow:
-    settings = flattened(header.workflow)
-    kinds = {str(value) for key, value in settings.items() if key.endswith(".kind")}
-    activations = (str(value) for key, value in settings.items() if key.endswith("activation"))
-    targets = (str(value) for key, value in settings.items() if "target." in key)
-    if kinds & {"object", "array"} or any(
-        each.startswith("<") for each in (*activations, *targets)
-    ):
-        raise InputError(
-            "this study was built from Python objects; pass the same Workflow to ridgemc.export"
-        )
-    return Workflow(header.folder, **header.workflow)
-
-
-def _case_index(header: Header, case: Mapping[str, Any]) -> CaseIndex:
-    asked = {dimension_name(key): value for key, value in case.items()}
-    known = [*header.swept, *map(dimension_name, header.listed)]
-    for dim in asked.keys() - known:
-        raise InputError(f"{dim} is not swept; {suggestion(dim, known)}")
-    if header.listed:
-        coordinates = {name: each.tolist() for name, each in header.coordinates().items()}
-        places = chosen_cases(coordinates, {name: [value] for name, value in asked.items()})
-        if len(places) > 1:
-            raise InputError(
-                f"the cases {places!r:.200} all fit; name one with --case {CASE}=NUMBER, "
-                f"or by its {', '.join(known[1:])}"
-            )
-        return (places[0],)
-    for dim, values in header.swept.items():
-        if dim not in asked and len(values) > 1:
-            raise InputError(f"{dim} is swept; name one of {values!r:.200} with --case {dim}=VALUE")
-    return tuple(
-        position(dim, asked.get(dim, values[0]), values) for dim, values in header.swept.items()
-    )
-
-
-def _point(header: Header, workflow: Workflow, index: CaseIndex) -> Point:
-    sweep, _ = extension.grown_axes(header, workflow)
-    named = {key: values[i] for (key, values), i in zip(sweep.items(), index, strict=True)}
-    return tuple(named[key] for key in workflow.sweep)
 
 
 def _same_experiment(
@@ -153,7 +112,7 @@ def _same_experiment(
     extension.check_contents(results.header, folder)
     extension.check_draws(results, case)
     if case.solving:
-        raise InputError("the computed Γ is missing or damaged; run the workflow again")
+        raise InputError(stored.NO_MEASURE)
     if refusal := upgrade.refusal(results.header, workflow, point, built, builder):
         raise refusal
     return built.experiment
@@ -175,7 +134,7 @@ def _made_again(experiment: Experiment, records: CaseRecords, trial: int, width:
 
 
 def _verified(
-    problem: Problem, network: Network, stored: Mapping[str, float], tolerance: float, keep: bool
+    problem: Problem, network: Network, errors: Mapping[str, float], tolerance: float, keep: bool
 ) -> list[tuple[Array, Array]]:
     """Measure the network's error anew. With `keep`, return the blocks of inputs and references."""
     measure, kept, largest, total = problem.measure, [], 0.0, 0.0
@@ -191,8 +150,8 @@ def _verified(
     found = {"sup_error": math.sqrt(largest), "l2_error": math.sqrt(total / problem.inputs.count)}
     for name, error in found.items():
         # Another processor moves an ill-conditioned fit a little; other draws would move it a lot.
-        if abs(error - stored[name]) > tolerance + 1e-4 * stored[name]:
+        if abs(error - errors[name]) > tolerance + 1e-4 * errors[name]:
             raise RunError(
-                f"drawn again, the network has {name} {error:.6g}, but {stored[name]:.6g} is stored"
+                f"drawn again, the network has {name} {error:.6g}, but {errors[name]:.6g} is stored"
             )
     return kept

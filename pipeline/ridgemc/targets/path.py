@@ -121,7 +121,7 @@ def refitted(lasso: Lasso, places: Array, masses: Array, penalty: float) -> Mode
     residuals = Model(atoms, 0 * lasso.y[0], penalty).residuals(samples, activation)
     error = Error.of(residuals - residuals.mean(axis=0)).estimate
     masses = lasso.masses(atoms)
-    model = Model(atoms.take(masses > 0.01 * min(error, masses.max())), 0 * lasso.y[0], penalty)
+    model = Model(atoms.take(masses > 0.02 * min(error, masses.max())), 0 * lasso.y[0], penalty)
     return model._replace(bias=model.residuals(samples, activation).mean(axis=0))
 
 

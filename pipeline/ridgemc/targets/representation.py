@@ -7,10 +7,9 @@ import numpy as np
 
 from ridgemc.common.arrays import Array
 from ridgemc.measures.atoms import Atoms
-from ridgemc.networks.activations import Activation
+from ridgemc.networks.layer import Layer
 from ridgemc.networks.neurons import Neurons
 from ridgemc.optimize.least_squares import with_zeros
-from ridgemc.targets.base import Target
 
 
 class Representation(Atoms):
@@ -21,21 +20,13 @@ class Representation(Atoms):
 
     error, reached = math.nan, False
 
-    def __init__(self, record: Mapping[str, Array], target: Target, activation: Activation) -> None:
-        """The record's `a` and `c` go on past its weights, with spare neurons for greedy choice."""
-        a, c, v = record["a"], record["c"], with_zeros(record["v"], len(record["c"]))
-        super().__init__(a, c, v[:, 0] if target.scalar else v, bias=record["bias"])
-        self.inputs, self.outputs, self.box = target.inputs, target.outputs, record["box"]
-        self._hold(self.neurons)
-        self.origin, self._pool = ("measure", activation.name), Neurons(a, c, v)
-
-    @classmethod
-    def stand_in(cls, target: Target, activation: Activation) -> "Representation":
-        """Until Γ is computed: one of about its size, on which all else can be checked."""
-        dim, examples = target.inputs.dim, target.examples
-        v = np.tile(abs(examples).max(axis=0) / 128, (128, 1))
-        record = {"a": np.zeros((128, dim)), "c": np.linspace(-2, 2, 128), "v": v}
-        return cls(record | {"bias": examples[0], "box": np.zeros((2, dim))}, target, activation)
+    def __init__(self, record: Mapping[str, Array]) -> None:
+        """Its `a` and `c` go on past its weights, with spare neurons for a greedy choice."""
+        fields = {key: record[key] for key in Layer._fields if key in record}
+        fields["v"] = with_zeros(record["v"], len(record["c"]))
+        super().__init__(**fields)
+        self._pool = Layer(**fields).neurons
+        self.box, self.origin = record["box"], ("represent", str(record["activation"]))
 
     def __repr__(self) -> str:
         sizes = f"{self.count} atoms, V = {self.total_variation:.3g}"

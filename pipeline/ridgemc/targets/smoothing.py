@@ -39,7 +39,7 @@ def smoothed(
     x = _near(rows.x, generator)
     made_up = Samples(x, share * kernel.values(x) + (1 - share) * model.values(x, activation))
     parts = made_up.take(slice(_CHECKED, None)), made_up.take(slice(_CHECKED))
-    return descend(*parts, activation, 0.15 * error, generator)[0]
+    return descend(*parts, activation, 0.2 * error, generator)[0]
 
 
 def _mixture(ours: Array, theirs: Array) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from ridgemc.inputs import InputSet
 from ridgemc.inputs.hashing import random_share, row_keys
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.layer import Layer
 from ridgemc.networks.neurons import Neurons
 from ridgemc.optimize.lasso import Lasso
 from ridgemc.optimize.least_squares import NormalEquations, Points
@@ -147,7 +148,7 @@ class Solver:
         )
         return NormalEquations.of(Points(features, rows.y))
 
-    def _finish(self, placed: Placed, equations: NormalEquations | None) -> dict[str, Any]:
+    def _finish(self, placed: Placed, equations: NormalEquations | None) -> dict[str, Array]:
         model, validation = placed.model, placed.validation
         if equations:
             equations -= self._summed(model, validation)
@@ -156,4 +157,24 @@ class Solver:
         a = places[:, :-1] @ placed.inputs.matrix.T
         neurons = Neurons(a, places[:, -1] - a @ placed.inputs.centre, model.atoms.v @ placed.back)
         bias = placed.outputs.centre + model.bias @ placed.back
-        return neurons._asdict() | {"bias": bias, "box": placed.box}
+        return self._record(neurons, bias, placed.box)
+
+    def stand_in(self) -> dict[str, Array]:
+        """The arrays of a Γ of about the right size, on which all else can be checked first."""
+        dim, examples = self.points.dim, self.target.examples
+        v = np.tile(abs(examples).max(axis=0) / 128, (128, 1))
+        neurons = Neurons(np.zeros((128, dim)), np.linspace(-2, 2, 128), v)
+        return self._record(neurons, examples[0], np.zeros((2, dim)))
+
+    def _record(self, neurons: Neurons, bias: Array, box: Array) -> dict[str, Array]:
+        target, (a, c, v) = self.target, neurons
+        layer = Layer(
+            a,
+            c,
+            v[:, 0] if target.scalar else v,
+            bias,
+            target.inputs.weights,
+            target.outputs.weights,
+        )
+        arrays = {key: each for key, each in layer._asdict().items() if each is not None}
+        return arrays | {"box": box, "activation": np.array(self.activation.name)}

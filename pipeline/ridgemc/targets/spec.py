@@ -1,6 +1,7 @@
 """The `[target]` table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -8,9 +9,9 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, model_serializer, model_validator
 
-from ridgemc.common.arrays import finite_array, is_array, plain_array
+from ridgemc.common.arrays import finite_array, is_array
 from ridgemc.common.folder import Folder
-from ridgemc.common.spec import PathText, Spec, fold_case, key_error
+from ridgemc.common.spec import PathText, Spec, fold_case, folded_keys, key_error
 from ridgemc.errors import InputError, located
 from ridgemc.inputs import InputSet
 from ridgemc.inputs.given import ColumnList, FileSpec, Given, HeaderLines, names_or_numbers
@@ -34,18 +35,18 @@ def _as_weights(value: Any) -> Any:
     return finite_array(value, "the list").ravel().tolist()
 
 
-def _as_source(value: Any) -> Any:
-    return str(value) if isinstance(value, Path) else value
+@dataclass(frozen=True, eq=False)
+class _Passed:
+    """An array from Python. It is on record by its digest, since no file can name it."""
+
+    values: Any
 
 
 def _as_text(value: Any) -> Any:
-    """What is passed from Python is on record by its digest, since no file can name it."""
-    if callable(value):
-        return "<function>"
-    return "<array>" if is_array(value) else value
+    return "<function>" if callable(value) else "<array>" if isinstance(value, _Passed) else value
 
 
-_Source = Annotated[Any, PlainValidator(_as_source), PlainSerializer(_as_text)]
+_Source = Annotated[Any, PlainSerializer(_as_text)]
 _Weights = Annotated[Any, PlainValidator(_as_weights)] | None
 
 
@@ -63,11 +64,16 @@ class TargetSpec(Spec):
 
     @model_validator(mode="before")
     @classmethod
-    def _lists_as_arrays(cls, table: Any) -> Any:
-        if not isinstance(table, dict) or table.get("x") is None:
+    def _with_arrays_wrapped(cls, table: Any) -> Any:
+        if not isinstance(table, Mapping):
             return table
-        listed = (key for key in "xy" if isinstance(table.get(key), list | tuple | range))
-        return table | {key: plain_array(table[key], key) for key in listed}
+        folded = folded_keys(table)
+        for key in "xy" if folded.get("x") is not None else "":
+            if isinstance(value := folded.get(key), str | Path):
+                folded[key] = str(value)
+            elif value is not None:
+                folded[key] = _Passed(value)
+        return folded
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
@@ -113,7 +119,9 @@ class TargetSpec(Spec):
         if self.path is None:
             x = self._read("x", folder, header=self.header, columns=self.columns)
             y = self._read("y", folder)
-            ours, theirs = (getattr(each, "index", None) for each in (self.x, self.y))
+            ours, theirs = (
+                getattr(getattr(each, "values", None), "index", None) for each in (self.x, self.y)
+            )
             are_labelled = is_array(ours) and is_array(theirs) and x.count == y.count
             if are_labelled and not np.array_equal(np.asarray(ours), np.asarray(theirs)):
                 raise InputError("x and y have different indexes; align their rows first")
@@ -144,4 +152,4 @@ class TargetSpec(Spec):
                 return FileSpec(kind="file", path=source, **keys).read(None, folder)
             if any(each is not None for each in keys.values()):
                 raise InputError("`header` and `columns` apply only to tables in files")
-            return Given.of_array(source, None, f"array of target.{key}", folder)
+            return Given.of_array(source.values, None, f"array of target.{key}", folder)
