@@ -51,10 +51,10 @@ def run_stored(workflow):
 
 
 def workflows(names=None):
-    """Each ready workflow in process, beside its script."""
+    """Each ready workflow that starts from a measure, in process, beside its script."""
     print_header("workflow", "script, s", "ridgemc, s", "ratio", "with a store")
     for path in sorted(scripts.WORKFLOWS.glob("*.toml")):
-        if names and path.stem not in names:
+        if (names and path.stem not in names) or not hasattr(scripts, path.stem):
             continue
         script = getattr(scripts, path.stem)
         theirs, ours = np.mean(list(script()), axis=1), ridgemc.run(path).sup_error.mean("trial")

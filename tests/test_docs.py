@@ -21,6 +21,7 @@ from ridgemc.metrics import METRICS
 from ridgemc.problems.settings import FitSpec
 from ridgemc.sampling import SAMPLERS
 from ridgemc.store.variables import CASE_VARIABLES
+from ridgemc.targets.spec import TargetSpec
 from ridgemc.workflow.case import case_model
 
 ROOT = Path(__file__).parents[1]
@@ -68,6 +69,7 @@ def keys_of(*tables):
             keys_of(case_model(), FitSpec, *measures.KINDS.values(), *inputs.KINDS.values()),
         ),
         ("workflows", measures.KINDS | inputs.KINDS | METHODS | SAMPLERS),
+        ("targets", keys_of(TargetSpec)),
         (
             "clusters",
             keys_of(profiles.BatchProfile, profiles.Scheduler, profiles.Local, profiles.Tls),

@@ -105,9 +105,11 @@ def plot(
         shown = {name: array for name, array in summary.items() if name not in hidden}
         slope = rate_arrays(curves, trend)["slope"]
         unit = curves.unit(relative)
+        # A given measure's own weights say nothing of a fit to its neurons.
+        is_idle = curves.has("measure.kind") & (curves.floor == 0)
         return shown | {
             "slope": np.where(np.isnan(unit), np.nan, slope),
-            "representation": curves.representation / unit,
+            "representation": np.where(is_idle, np.nan, curves.representation / unit),
         }
 
     quantity = f"mean {'relative ' * relative}{_title(studies)}"

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ridgemc.measures import Measure
 
 _INK = 4000  # square points, which all markers share
+_SHOWN = 0.95  # of the mass, at least
 _POSITIVE, _NEGATIVE, _PLAIN = "#d55e00", "#0072b2", "#444444"
 
 
@@ -31,10 +32,14 @@ def plot_spectrum(measure: Measure) -> Figure:
     a, c, v = measure.spectrum()
     masses, dim = measure.outputs.norms(v), a.shape[1]
     shares = masses / (masses.sum() or 1)
+    steepness = np.hypot(np.linalg.norm(a, axis=1), c)
+    limit = np.quantile(steepness, _SHOWN, weights=shares + 1e-300, method="inverted_cdf")
+    is_shown = steepness <= 2 * limit  # or a few light neurons would squash all the others
     axes = new_panels(1 if dim == 1 else 3)
 
     def scatter(ax: Axes, x: Array, y: Array, **labels: str) -> None:
         order = np.argsort(-shares)  # so that the small ones lie on top
+        order = order[is_shown[order]]
         sizes = shares[order] * min(_INK, 400 / (shares.max() or 1))
         ax.scatter(x[order], y[order], sizes, colours[order].tolist(), alpha=0.6, linewidths=0)
         ax.set(**labels)
@@ -58,6 +63,8 @@ def plot_spectrum(measure: Measure) -> Figure:
         axes[2].xaxis.set_major_locator(MaxNLocator(integer=True))
     figure = axes[0].get_figure(root=True)
     assert isinstance(figure, Figure)
+    if not is_shown.all():
+        remark += f" {shares[~is_shown].sum():.1%} of the mass lies beyond the axes."
     mapped = " The range of each input is mapped onto [−1, 1]." * (measure.box is not None)
     add_caption(figure, [f"Areas show mass, of V = {measure.total_variation:.3g}.{remark}{mapped}"])
     return figure

@@ -42,5 +42,5 @@ CASE_VARIABLES = {
     "deterministic": Variable((), "1 if all trials give the same networks, else 0"),
     LABEL: Variable((), "polar: drawn from |Γ|; base: weighted draws", is_text=True),
     "draw_fingerprint": Variable((), "changes if the case's first draws change"),
-    "code_fingerprint": Variable((), "changes if a user's density or activation does"),
+    "code_fingerprint": Variable((), "changes if a user's density, target or activation does"),
 }
