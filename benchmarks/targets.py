@@ -1,7 +1,6 @@
 """Γ from functions and from data: `python benchmarks/targets.py [functions] [noise] [rows]`."""
 
 import logging
-import resource
 import subprocess
 import sys
 import tempfile
@@ -9,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 from sklearn.datasets import load_diabetes
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
@@ -109,11 +109,13 @@ def rows():
                 f'trials = 5\nwidths = [16, 256]\nactivation = "relu"\nmethod = "{method}"\n'
                 'target = { x = "x.npy", y = "y.npy", tolerance = 0.02 }'
             )
-            started = time.perf_counter()
+            started, peak = time.perf_counter(), 0
             line = [sys.executable, "-m", "ridgemc", "run", "w.toml"]
-            subprocess.run(line, cwd=folder, check=True, capture_output=True)
+            process = psutil.Popen(line, cwd=folder, stdout=subprocess.DEVNULL)
+            while process.poll() is None:
+                peak = max(peak, process.memory_info().rss >> 20)
+                time.sleep(0.02)
             seconds, results = time.perf_counter() - started, ridgemc.open(Path(folder, "w.zarr"))
-        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10  # of all runs so far
         error = results.representation_error / results.target_spread
         print_row(dim, method, f"{seconds:.0f}", peak, f"{error:.3f}")
 

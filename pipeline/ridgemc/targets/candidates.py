@@ -8,7 +8,7 @@ from ridgemc.networks.neurons import Neurons
 from ridgemc.optimize.lasso import Lasso
 from ridgemc.optimize.least_squares import squared_lengths
 
-_SHORTLIST = 6  # times as many as are chosen
+_SHORTLIST = 16  # times as many as are chosen
 _JITTER = 0.25
 
 

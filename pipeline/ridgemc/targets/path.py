@@ -22,6 +22,7 @@ from ridgemc.targets import candidates
 MOST_ATOMS = 1024
 _CANDIDATES, _FIRST_ROWS, _MOST_STEPS, _PATIENCE = 1024, 2048, 60, 3
 _LEAST_PENALTY = 1e-14
+_CHEAP = 2**18  # atoms × rows
 
 
 class Samples(NamedTuple):
@@ -71,12 +72,19 @@ class Error(NamedTuple):
 
     estimate: float
     upper: float  # what other inputs of the same law will hardly exceed
+    squares: Array
 
     @classmethod
     def of(cls, residuals: Array) -> Error:
         squares = squared_lengths(residuals)
-        margin = 3 * squares.std() / math.sqrt(len(squares))
-        return cls(math.sqrt(squares.mean()), math.sqrt(squares.mean() + margin))
+        margin = 4 * squares.std() / math.sqrt(len(squares))
+        return cls(math.sqrt(squares.mean()), math.sqrt(squares.mean() + margin), squares)
+
+    def beats(self, other: Error) -> bool:
+        """On the same rows, by more than chance. Few rows would else favour some overfitted model."""
+        gains = other.squares - self.squares
+        is_sure = gains.mean() > 1.5 * gains.std() / math.sqrt(len(gains))
+        return bool(is_sure or self.estimate < 0.8 * other.estimate)
 
 
 def descend(
@@ -100,7 +108,7 @@ def descend(
         error = Error.of(model.residuals(validation, activation))
         fitted = Error.of(model.residuals(Samples(lasso.x, lasso.y), activation)).estimate
         has_gained = error.estimate < 0.97 * least.estimate
-        if error.estimate < least.estimate or error.upper <= tolerance:
+        if error.beats(least) or error.upper <= tolerance:
             best, least = model, error
         is_overfitted = error.estimate > (1.5 if has_gained else 1.03) * fitted
         if is_overfitted and len(lasso.x) < len(training.x):
@@ -110,6 +118,15 @@ def descend(
             is_early = len(model.atoms.c) < 64 and not is_overfitted
             idle = 0 if has_gained else idle + (not is_early)
             factor = min(max(1.3, 1.1 * (error.upper / tolerance) ** 1.5), 3)
+    for _ in range(
+        3 * (least.upper <= tolerance and 0 < len(best.atoms.c) * len(lasso.x) < _CHEAP)
+    ):
+        # The last step may have gone too far, and further ones find better places.
+        model = _grown(lasso, model, max((error.upper / tolerance) ** 2, 0.25) * 1.1, generator)
+        error = Error.of(model.residuals(validation, activation))
+        masses = [lasso.masses(each.atoms).sum() for each in (model, best)]
+        if error.upper <= tolerance and masses[0] < masses[1]:
+            best, least = model, error
     return best, least
 
 
@@ -121,7 +138,7 @@ def refitted(lasso: Lasso, places: Array, masses: Array, penalty: float) -> Mode
     residuals = Model(atoms, 0 * lasso.y[0], penalty).residuals(samples, activation)
     error = Error.of(residuals - residuals.mean(axis=0)).estimate
     masses = lasso.masses(atoms)
-    model = Model(atoms.take(masses > 0.02 * min(error, masses.max())), 0 * lasso.y[0], penalty)
+    model = Model(atoms.take(masses > 0.005 * min(error, masses.max())), 0 * lasso.y[0], penalty)
     return model._replace(bias=model.residuals(samples, activation).mean(axis=0))
 
 
