@@ -2,12 +2,9 @@
 
 import shutil
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import pytest
-import xarray as xr
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
@@ -15,55 +12,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 import plain
 import ridgemc
 import zoo
+from life import Life
 from ridgemc.common.labels import dimension_name
 from ridgemc.methods import METHODS
 from ridgemc.sampling import SAMPLERS
 
 SWEEPS = {"seed": [5, 0, 1], "sampler": ["sobol", "iid"], "method": ["greedy", "sample", "refit"]}
 ENTRIES = [{"seed": 5}, {"seed": 1, "sampler": "sobol"}, {"seed": 2, "fit.ridge": 1e-6}, {}]
-
-
-class Life:
-    """A workflow that grows, and its store."""
-
-    def __init__(self, table, store, folder="."):
-        self.table, self.store, self.folder = table, store, folder
-
-    @property
-    def workflow(self):
-        return ridgemc.Workflow(self.folder, **self.table)
-
-    def interrupt(self, reports):
-        """After so many reports of progress, which come as jobs end."""
-        countdown = iter(range(reports))
-
-        def progress(share):
-            if next(countdown, None) is None:
-                raise KeyboardInterrupt
-
-        with suppress(KeyboardInterrupt):
-            ridgemc.run(self.workflow, self.store, workers=1, progress=progress)
-
-    def finish(self):
-        returned, fresh = ridgemc.run(self.workflow, self.store), ridgemc.run(self.workflow)
-        assert fresh.l2_error.notnull().all()
-        rounding = 1000 * float(fresh.rounding_error.max())
-        plainly = xr.open_zarr(self.store).load()
-        for found in (returned, ridgemc.open(self.store), plainly.sortby(list(plainly.indexes))):
-            xr.testing.assert_allclose(found, fresh, rtol=1e-12, atol=rounding)
-        return fresh
-
-    def export(self, results, choose):
-        cell = {dim: choose(results[dim].values.tolist()) for dim in results.l2_error.dims}
-        stored, case = results.sel(cell), cell.copy()
-        paths = {name: self.store.with_name(f"{name}.npz") for name in ("output", "inputs")}
-        numbers = {"width": case.pop("width"), "trial": case.pop("trial")}
-        ridgemc.export(self.store, case=case, workflow=self.workflow, **numbers, **paths)
-        arrays, given = map(plain.arrays_of, paths.values())
-        sup, l2, scale = plain.errors(arrays, given["x"], given["reference"])
-        rounding = 1000 * np.finfo(self.table.get("precision", float)).eps * scale
-        assert abs(sup - stored.sup_error) <= rounding
-        assert abs(l2 - stored.l2_error) <= rounding
 
 
 @st.composite
@@ -130,6 +85,8 @@ TestLives.settings = settings(max_examples=30, stateful_step_count=6)
 def test_every_ready_workflow_is_interrupted_rerun_extended_and_exported(path, tmp_path):
     table = ridgemc.Workflow.load(path).resolved()
     table |= {"trials": 2, "widths": table["widths"][:3]}
+    if "target" in table:
+        table["target"]["tolerance"] = 0.3
     life = Life(table, tmp_path / "s.zarr", plain.WORKFLOWS)
     life.interrupt(1)
     ridgemc.run(life.workflow, life.store)
@@ -137,5 +94,6 @@ def test_every_ready_workflow_is_interrupted_rerun_extended_and_exported(path, t
     table |= {"trials": 3, "widths": [*table["widths"], 100]}
     life.interrupt(1)
     results = life.finish()
-    assert set(map(dimension_name, table["sweep"])) < set(results.dims)
+    swept = ["case"] if isinstance(table["sweep"], list) else table["sweep"]
+    assert set(map(dimension_name, swept)) < set(results.dims)
     life.export(results, max)

@@ -18,7 +18,7 @@ from ridgemc.errors import InputError
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.gradients import difference_gradient
 from ridgemc.networks.layer import Layer
-from ridgemc.networks.neurons import Neurons
+from ridgemc.networks.neurons import Neurons, on_unit_box
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling import Independent, Source
 from ridgemc.sampling.streams import Stream
@@ -145,7 +145,8 @@ class Measure(Defined):
 
     def lengths(self, neurons: Neurons) -> Array:
         """‖(a, c)‖, by which a fit scales the neurons of a homogeneous activation."""
-        return np.asarray(np.hypot(self.inputs.dual.norms(neurons.a), neurons.c))
+        a, c = on_unit_box(neurons.a, neurons.c, self.box)
+        return np.asarray(np.hypot(self.inputs.dual.norms(a), c))
 
     def spectrum(self) -> Neurons:
         """Neurons whose weights show Γ, for a picture. Here some thousands of draws."""

@@ -77,11 +77,12 @@ class Error(NamedTuple):
     @classmethod
     def of(cls, residuals: Array) -> Error:
         squares = squared_lengths(residuals)
-        margin = 4 * squares.std() / math.sqrt(len(squares))
+        # Few rows miss the rare inputs that have the largest errors, so their spread is too small.
+        margin = 3.5 * squares.std() / math.sqrt(len(squares)) + 100 * squares.mean() / len(squares)
         return cls(math.sqrt(squares.mean()), math.sqrt(squares.mean() + margin), squares)
 
     def beats(self, other: Error) -> bool:
-        """On the same rows, by more than chance. Few rows would else favour some overfitted model."""
+        """By more than chance, or few rows would favour some overfitted model."""
         gains = other.squares - self.squares
         is_sure = gains.mean() > 1.5 * gains.std() / math.sqrt(len(gains))
         return bool(is_sure or self.estimate < 0.8 * other.estimate)

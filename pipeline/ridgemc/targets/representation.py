@@ -3,8 +3,6 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
-
 from ridgemc.common.arrays import Array
 from ridgemc.measures.atoms import Atoms
 from ridgemc.networks.layer import Layer
@@ -38,7 +36,3 @@ class Representation(Atoms):
 
     def pool(self) -> Neurons:
         return self._pool
-
-    def lengths(self, neurons: Neurons) -> Array:
-        """They were scaled on the fitting points, which no choice of units affects."""
-        return np.ones(len(neurons.c))
