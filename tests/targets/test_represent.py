@@ -12,7 +12,7 @@ from ridgemc.networks.activations import ACTIVATIONS
 from ridgemc.optimize.lasso import Lasso
 from ridgemc.targets import kernel_ridge
 
-SQUARE = {"kind": "box", "dim": 2, "count": 500}
+SQUARE = {"kind": "box", "dim": 2, "count": 2000}
 FRESH = np.random.default_rng(9).uniform(-1, 1, (2000, 2))
 
 
@@ -21,7 +21,7 @@ def bump(x):
 
 
 def quickly(target, activation="tanh", inputs=SQUARE, tolerance=0.05):
-    return ridgemc.represent(target, activation, inputs, tolerance=tolerance, fit={"count": 600})
+    return ridgemc.represent(target, activation, inputs, tolerance=tolerance, fit={"count": 2500})
 
 
 def integral(measure, beta, x):

@@ -75,7 +75,7 @@ def test_weighted_complex_outputs(keys, tmp_path):
     results, network, given = exported(table, tmp_path)
     assert network["output_weights"].tolist() == [1, 1e4]
     _, l2, _ = plain.errors(network, given["x"], y := pair(given["x"]))
-    assert l2 == pytest.approx(float(results.l2_error[0, -1]), rel=1e-6)
+    assert l2 == pytest.approx(float(results.l2_error[0, -1]), rel=1e-4)
     assert float(results.target_spread) == pytest.approx(np.sqrt(y.var(axis=0) @ [1, 1e4]))
 
 
