@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ridgemc.networks.activations import Activation as Activation
     from ridgemc.networks.network import Network as Network
     from ridgemc.store.reading import open as open
+    from ridgemc.study.certify import certify as certify
     from ridgemc.study.export import export as export
     from ridgemc.study.plan import plan as plan
     from ridgemc.study.represent import represent as represent
@@ -47,6 +48,7 @@ _HOMES = {
     "sample": "measures.sequence",
     "ridgelet_transform": "targets.transform",
     "represent": "study.represent",
+    "certify": "study.certify",
     "Workflow": "workflow.workflow",
     "plan": "study.plan",
     "run": "study.run",

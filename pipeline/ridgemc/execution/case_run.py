@@ -95,14 +95,11 @@ class CaseRun:
             shared = networks if method.keeps_draws else self._engine.share(networks)
             for name, metric in self._experiment.follow_ups.items():
                 own = {key: each[place] for key, each in total[name].items()}
-                yield from RoundJobs(
-                    self._name,
-                    metric.rounds(shared, widths, own),
-                    self._new_graph,
-                    partial(self._store_follow_up, metric, served, widths),
-                    self._progress,
-                    metric.costs(widths).follow_up,
-                ).next_jobs()
+                for some, rounds in metric.pieces(networks.trial, shared, widths, own):
+                    store = partial(self._store_follow_up, metric, served, some)
+                    how = self._engine, self._new_graph, store, self._progress
+                    expected = metric.costs(some).follow_up
+                    yield from RoundJobs(self._name, rounds, *how, expected).next_jobs()
 
     def _computed(self, group: TrialGroup) -> int:
         return 1 if self._experiment.method.is_deterministic else len(group.trials)

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from ridgemc.common.arrays import Array
+from ridgemc.execution.engine import Engine
 from ridgemc.execution.graphs import Graph
 from ridgemc.execution.loop import Job
 from ridgemc.execution.progress import Progress
-from ridgemc.metrics.base import Rounds
+from ridgemc.metrics.base import Rounds, Share
 
 
 @dataclass
 class RoundJobs:
     name: str
     rounds: Rounds
+    engine: Engine
     new_graph: Callable[[], Graph]
     store: Callable[[dict[str, Array]], None]
     progress: Progress
@@ -24,6 +26,8 @@ class RoundJobs:
     def next_jobs(self, results: Any = None) -> list[Job]:
         try:
             work = self.rounds.send(results)
+            while isinstance(work, Share):
+                work = self.rounds.send(self.engine.share(work.value))
         except StopIteration as end:
             self.store(end.value)
             self.progress.expect(-self.expected)

@@ -2,7 +2,7 @@
 
 import math
 from functools import reduce
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -32,6 +32,17 @@ class Box(CompactSet):
         self.largest_square = self._largest_square(space)
         self._stream = stream
         self._page = power_of_two_below(2**18 // len(low), at_most=2**13)
+
+    @property
+    def edges(self) -> Any:
+        """The matrix, perhaps sparse, with x = middle + u @ edges."""
+        from scipy.sparse import diags_array
+
+        return diags_array(self.scales, format="csr")
+
+    @property
+    def middle(self) -> Array:
+        return self.embed(np.zeros(len(self.scales)))
 
     def coefficients(self, start: int, stop: int) -> Array:
         firsts = range(start - start % self._page, stop, self._page)
@@ -90,6 +101,10 @@ class Sines(Box):
         self._modes = modes
         super().__init__(count, -scales, scales, space, stream)
 
+    @property
+    def edges(self) -> Array:
+        return np.asarray(self.scales[:, None] * self._modes)
+
     def embed(self, coefficients: Array) -> Array:
         return np.asarray(super().embed(coefficients) @ self._modes)
 
@@ -101,7 +116,7 @@ class Sines(Box):
 
     def _largest_square(self, space: Space) -> float:
         # Exact where the modes are orthogonal, as on a uniform grid, and otherwise an upper bound.
-        edges = self.scales[:, None] * self._modes
+        edges = self.edges
         weighted = edges if space.weights is None else edges * space.weights
         return float(abs(weighted @ edges.T).sum())
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,6 +13,7 @@ from ridgemc.common.spec import PathText
 from ridgemc.errors import located
 from ridgemc.measures.base import Measure, MeasureSpec, Reference
 from ridgemc.measures.discrete import Discrete
+from ridgemc.measures.terms import Ridges, Term
 from ridgemc.networks import checkpoints, files
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
@@ -58,7 +61,7 @@ class Atoms(Discrete):
         layer = Layer.checked(a, c, v, **optional)
         self.inputs, self.outputs = layer.inputs, layer.outputs
         self.scalar, self.bias = layer.v.ndim == 1, layer.bias
-        self._hold(_merged(layer.neurons))
+        self._hold(merged(layer.neurons))
 
     def check(self, activation: Activation) -> None:
         path, saved = self.origin
@@ -97,6 +100,9 @@ class Atoms(Discrete):
         ordered._hold(self.neurons.take(order))
         return ordered
 
+    def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
+        yield Ridges(*self.neurons, activation.name)
+
     def _arguments(self) -> dict[str, object]:
         return self.neurons._asdict()
 
@@ -115,7 +121,7 @@ class Atoms(Discrete):
         return np.asarray((features[rows].T @ real_columns(weights)).view(weights.dtype))
 
 
-def _merged(neurons: Neurons) -> Neurons:
+def merged(neurons: Neurons) -> Neurons:
     a, c, v = neurons
     places = np.column_stack([a, c]).astype(np.float64) + 0.0  # the sum turns −0 into 0
     keys = places.view(np.dtype((np.void, places.shape[1] * 8))).ravel()

@@ -15,6 +15,7 @@ from ridgemc.common.folder import Folder
 from ridgemc.common.identity import Defined, Parts
 from ridgemc.common.spec import AnyCase, Spec, by_kind
 from ridgemc.errors import InputError
+from ridgemc.measures.terms import Term
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.gradients import difference_gradient
 from ridgemc.networks.layer import Layer
@@ -106,6 +107,12 @@ class Measure(Defined):
             return reference.values
 
         return difference_gradient(values, x, covectors, difference_step(x))
+
+    def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
+        """f as a sum that a certificate can bound, on inputs whose norm is at most `radius`."""
+        raise InputError(
+            f"the integral of a {type(self).__name__.lower()} measure cannot be bounded"
+        )
 
     def check(self, activation: Activation) -> None:
         """Refuse an activation under which this measure does not mean what it should."""

@@ -1,7 +1,7 @@
 """The layer F(x) = ψ * β(k * x) on a torus: an atom a_y = k(y − ·), b_y = ψ(· − y) at each node."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Annotated, Self
 
@@ -16,6 +16,7 @@ from ridgemc.common.spec import Dimension, PathText, Positive, Whole, key_error
 from ridgemc.errors import InputError, RunError
 from ridgemc.measures.base import Measure, MeasureSpec, Reference
 from ridgemc.measures.discrete import Discrete
+from ridgemc.measures.terms import Ridges, Term
 from ridgemc.networks import checkpoints
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
@@ -106,6 +107,10 @@ class Convolution(Discrete):
         slopes = activation.slope(_convolved(x, self._kernel))
         inner = (slopes * _convolved(covectors, _reflected(self._psi))).real
         return _convolved(inner, _reflected(self._kernel))
+
+    def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
+        for nodes in np.array_split(np.arange(self.count), 1 + self.count**2 // 2**22):
+            yield Ridges(*self.atoms(nodes), activation.name)
 
     def _arguments(self) -> dict[str, object]:
         return {"kernel": self._kernel, "output_kernel": self._psi}

@@ -8,6 +8,7 @@ product with it is two prefix sums.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import numpy as np
@@ -16,11 +17,13 @@ from pydantic import Field
 from ridgemc.common.arrays import Array, in_chunks
 from ridgemc.common.folder import Folder
 from ridgemc.common.spec import AnyCase, Dimension, validated
-from ridgemc.errors import RunError
+from ridgemc.errors import InputError, RunError
 from ridgemc.measures.base import Measure, MeasureSpec, Moments, Reference
 from ridgemc.measures.gaussian import principal_basis
 from ridgemc.measures.tabulated import Tabulated
+from ridgemc.measures.terms import Ridges, Term, Unknown
 from ridgemc.networks.activations import Activation
+from ridgemc.networks.kernels.taylor import derivative_size
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.sources import Source
@@ -81,6 +84,26 @@ class Dirichlet(Measure):
             outer = nodes * green.products(y, green.prefix_sums(covectors.T))
         slopes = activation.slope(green.products(y, green.prefix_sums(x.T)))
         return green.superposed(y, weights / nodes, (slopes * outer).real)
+
+    def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
+        """A two-point Gauss rule on pieces of length at most h, on which the integrand is smooth.
+
+        There z(y) = ⟨g_y, x⟩ and all its derivatives are at most ‖x‖, and those of b_y at most 1.
+        """
+        name, pieces = activation.name, max(512, math.ceil(64 * radius * (not activation.degree)))
+        if pieces > _MOST_PIECES:
+            raise InputError(f"inputs of size {radius:.2g} are too large to bound the quadrature")
+        y, weights = self._green.rule(2, pieces)
+        for rows in np.array_split(np.arange(len(y)), 1 + len(y) * self.inputs.dim // 2**22):
+            a = self._green.values(y[rows], 1 / self.inputs.dim)
+            b = _mean_weight(y[rows])[:, None] if self.scalar else a * self.inputs.dim
+            yield Ridges(a, np.zeros(len(a)), weights[rows, None] * b, name)
+        if name == "relu":  # Peano's kernel, times the variation of the integrand's slope
+            error = 0.0224 * 3.2 * radius / pieces**2
+        else:  # Faà di Bruno's formula for the fourth derivative
+            sizes = [derivative_size(name, n) * radius**n for n in range(1, 5)]
+            error = (abs(activation.at_zero) + np.dot([16, 25, 10, 1], sizes)) / 4320 / pieces**4
+        yield Unknown(np.full((1, self.outputs.dim), error))
 
     def _arguments(self) -> dict[str, object]:
         return {"scalar": self.scalar}

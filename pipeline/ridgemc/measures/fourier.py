@@ -4,6 +4,7 @@ Under β(u) = exp(iu) it has c = 0, a ~ N(0, I / ℓ²) and the density γ(a) = 
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from ridgemc.common.folder import Folder
 from ridgemc.common.spec import PathText, Positive
 from ridgemc.errors import InputError
 from ridgemc.measures.base import Law, Measure, MeasureSpec, Reference
+from ridgemc.measures.terms import Bells, Term
 from ridgemc.measures.weighted import Weighted
 from ridgemc.networks import checkpoints
 from ridgemc.networks.activations import ACTIVATIONS, Activation
@@ -86,6 +88,9 @@ class Fourier(Weighted):
         pulls = self._kernel(x) * (covectors @ self._gamma.v.T).real
         towards = pulls @ self._centres - pulls.sum(axis=1, keepdims=True) * self._scaled(x)
         return np.asarray(towards / self._length_scale)
+
+    def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
+        yield Bells(-self._gamma.a, self._length_scale, self._gamma.v)
 
     def _arguments(self) -> dict[str, object]:
         return {

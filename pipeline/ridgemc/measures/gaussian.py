@@ -1,5 +1,7 @@
 """a ~ N(0, Q) with diagonal Q, c ~ N(μ, σ²) and unit weight: f(x) = E β(μ + √(⟨Qx, x⟩ + σ²) Z)."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ridgemc.common.arrays import Array
@@ -7,6 +9,7 @@ from ridgemc.common.folder import Folder
 from ridgemc.common.spec import Dimension, NonNegative, validated
 from ridgemc.measures.base import Measure, MeasureSpec, Moments, Reference
 from ridgemc.measures.smoothing import gaussian_mean
+from ridgemc.measures.terms import Smoothed, Term
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
@@ -84,6 +87,10 @@ class Gaussian(Measure):
         change = (covectors[:, 0] * (above - below)).real
         slopes = np.divide(change, steps, out=np.zeros_like(steps), where=steps > 0)
         return np.asarray(slopes[:, None] * self._stds**2 * x)
+
+    def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
+        mean, variance = self._spec.bias_mean, self._spec.bias_std**2
+        yield Smoothed(self._stds, mean, variance, np.ones((1, 1)), activation.name)
 
     def _arguments(self) -> dict[str, object]:
         return self._spec.model_dump()

@@ -13,6 +13,7 @@ from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError, located
 from ridgemc.measures.base import AnyMeasure, Measure, MeasureSpec, Moments, Reference
 from ridgemc.measures.tabulated import Tabulated
+from ridgemc.measures.terms import Term
 from ridgemc.networks.activations import ACTIVATIONS, Activation
 from ridgemc.networks.neurons import Neurons
 from ridgemc.sampling.sources import Source
@@ -77,6 +78,9 @@ class Hinge(Measure):
 
     def in_basis(self, basis: Array) -> Measure:
         return Hinge(self._of.in_basis(basis))
+
+    def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
+        return self._of.terms_under(_BELL, radius)
 
     def _arguments(self) -> dict[str, object]:
         return {"of": self._of}

@@ -7,6 +7,7 @@ import numpy as np
 from ridgemc.common.arrays import Array
 from ridgemc.measures.base import Measure, Moments, Reference
 from ridgemc.measures.estimates import reference_of
+from ridgemc.measures.terms import Term
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.neurons import Neurons
 from ridgemc.sampling.sources import Source
@@ -74,6 +75,11 @@ class Mixture(Measure):
 
     def for_qmc(self) -> Measure:
         return Mixture([(factor, part.for_qmc()) for factor, part in self.terms], self.bias)
+
+    def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
+        for factor, part in self.terms:
+            for term in part.terms_under(activation, radius):
+                yield term._replace(v=factor * term.v)
 
     def _arguments(self) -> dict[str, object]:
         parts = {f"terms.{number}": part for number, (_, part) in enumerate(self.terms)}

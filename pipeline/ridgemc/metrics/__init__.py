@@ -1,6 +1,7 @@
 """What is measured of a network: one metric to a file."""
 
 from ridgemc.metrics.base import FollowUp, Metric, Work
+from ridgemc.metrics.certificate import Certificate
 from ridgemc.metrics.lipschitz import LipschitzBound
 from ridgemc.metrics.norms import Norms
 from ridgemc.metrics.representation import RepresentationError
@@ -15,4 +16,5 @@ METRICS: dict[str, type[Metric]] = {
     "bound": LipschitzBound,
     "random_signs": SignBound,
     "search_sup": Search,
+    "certify": Certificate,
 }

@@ -1,7 +1,7 @@
 """What every metric offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,6 +20,7 @@ class Metric(Part, ABC):
 
     needs_signs: ClassVar[bool] = False  # `Errors.signed_squares`
     needs_target: ClassVar[bool] = False
+    replaces: ClassVar[type | None] = None  # a metric whose work it includes
 
     @classmethod
     def applies(cls, keys: Any, is_independent: bool) -> bool:
@@ -60,7 +61,13 @@ class Work(NamedTuple):
     seconds: float  # an estimate
 
 
-Rounds: TypeAlias = Generator[list[Work], list[Any], dict[str, Array]]
+class Share(NamedTuple):
+    """In place of tasks: asks for what stands for a large value in the arguments of many."""
+
+    value: object
+
+
+Rounds: TypeAlias = Generator[list[Work] | Share, Any, dict[str, Array]]
 
 
 class FollowUp(Metric):
@@ -83,3 +90,9 @@ class FollowUp(Metric):
 
         Arrays here start with the widths. In a task's arguments, `networks` becomes the `Networks`.
         """
+
+    def pieces(
+        self, trial: int, networks: Any, widths: Sequence[int], total: Statistic
+    ) -> Iterator[tuple[Sequence[int], Rounds]]:
+        """Widths with their rounds. Each piece is stored as soon as it ends."""
+        yield widths, self.rounds(networks, widths, total)

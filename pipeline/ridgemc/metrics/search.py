@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,19 +14,14 @@ from ridgemc.inputs import CompactSet
 from ridgemc.measures.sequence import check_held
 from ridgemc.methods import Networks
 from ridgemc.metrics.base import FollowUp, Rounds, Statistic, Work
-from ridgemc.networks.evaluator import Evaluator
-from ridgemc.networks.gradients import difference_gradient, gradient
-from ridgemc.networks.neurons import Neurons
-from ridgemc.optimize.ascent import ascend
+from ridgemc.metrics.landscape import Landscape
 from ridgemc.problems.blocks import Errors
 from ridgemc.problems.costs import MULTIPLICATION_SECONDS, Costs
-from ridgemc.problems.problem import Problem
 from ridgemc.sampling.streams import Purpose, Stream
 from ridgemc.store.variables import CELL, Variable
 
 _STARTS = 16  # of each kind, sampled and fresh, that climb all the way
 _SCREENED, _SCOUTS = 32768, 128  # fresh points, and the worst of them, which climb a little
-_STEP = 1e-5  # of a coefficient, for a target's differences
 
 
 class Search(FollowUp):
@@ -91,13 +84,12 @@ class Search(FollowUp):
         for width, squares, rows in zip(
             networks.widths, worst["squares"], worst["rows"], strict=True
         ):
-            landscape = _Landscape(problem, region, *networks.network(problem, width))
-            climb = partial(ascend, landscape.heights_and_gradients, region.project)
+            landscape = Landscape(problem, region, *networks.network(problem, width))
             screened = landscape.heights(x, reference)
-            scouts, heights = climb(fresh[np.argsort(-screened)[:scout_count]], steps=15)
+            scouts, heights = landscape.climb(fresh[np.argsort(-screened)[:scout_count]], steps=15)
             promising = scouts[np.argsort(-heights)[:_STARTS]]
             starts = np.vstack([sampled[np.searchsorted(wanted, rows)], promising])
-            ends, heights = climb(starts, steps=60)
+            ends, heights = landscape.climb(starts, steps=60)
             # The sampled error came by another route, and may be the larger by a rounding error.
             errors.append(np.sqrt(max(heights.max(), squares[0])))
             inputs.append(region.embed(ends[heights.argmax()]))
@@ -119,36 +111,3 @@ def _fresh_points(region: CompactSet, generator: np.random.Generator) -> Array:
     # Errors grow outwards and uniform points avoid the boundary, so half are pushed onto it.
     fresh[::2] = region.project(fresh[::2] * generator.uniform(1, 4, (len(fresh[::2]), 1)))
     return np.unique(fresh, axis=0)  # or copies of one corner would take all the starts
-
-
-@dataclass(frozen=True)
-class _Landscape:
-    """‖f_N − f‖² as a function of the set's coefficients."""
-
-    problem: Problem
-    region: CompactSet
-    neurons: Neurons
-    bias: Array | float
-
-    def heights(self, x: Array, reference: Array) -> Array:
-        return self.problem.measure.outputs.squared_norms(self._values(x) - reference)
-
-    def heights_and_gradients(self, coefficients: Array) -> tuple[Array, Array]:
-        measure, activation = self.problem.measure, self.problem.activation
-        x, weights = self.region.embed(coefficients), measure.outputs.weights
-        errors = self._values(x) - self.problem.function(x)
-        covectors = errors.conj() if weights is None else errors.conj() * weights
-        gradients = gradient(self.neurons, activation, x, covectors)
-        if not self.problem.target:
-            gradients -= measure.reference_gradient(x, activation, covectors)
-        gradients = self.region.pull_back(gradients)
-        if self.problem.target:  # from just inside, since it may have no values outside the set
-            inside = coefficients * (1 - 2 * _STEP)
-            gradients -= difference_gradient(self._target, inside, covectors, _STEP)
-        return measure.outputs.squared_norms(errors), gradients
-
-    def _target(self, coefficients: Array) -> Array:
-        return self.problem.function(self.region.embed(coefficients))
-
-    def _values(self, x: Array) -> Array:
-        return np.asarray(Evaluator(x, self.problem.activation).values(self.neurons) + self.bias)

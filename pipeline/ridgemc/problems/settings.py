@@ -143,7 +143,7 @@ class Settings(Spec):
     def measure_record(self) -> str:
         """The name under which a store keeps a computed Γ. Cases that share it share Γ."""
         keys = {"seed", "activation", "target", "inputs", "fit"}
-        apart = {"inputs": {"count"}, "fit": {"ridge", "pool"}}
+        apart = {"target": {"curvature"}, "inputs": {"count"}, "fit": {"ridge", "pool"}}
         return f"measure-{self.digest(keys, apart)[:16]}"
 
     def digest(self, keys: set[str], apart: dict[str, set[str]] | None = None) -> str:

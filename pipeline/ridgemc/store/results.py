@@ -66,6 +66,8 @@ class Results:
                 blank = np.isnan(self.arrays[name])
                 if "coordinate" in variable.dims:  # a case fills as many as it has dimensions
                     blank = (~blank).sum(axis=-1) < self.arrays["input_dim"][..., None, None]
+                if limit := variable.attributes.get("trials"):  # only so many have it
+                    blank &= ~(np.arange(header.trials) >= self.arrays[limit][..., None])[..., None]
                 finished &= ~(blank & header.has(name)[..., None, None])
         return finished
 

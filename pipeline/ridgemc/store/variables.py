@@ -15,7 +15,8 @@ CELL = ("trial", "width")  # the dimensions of a value that each network has
 class Variable:
     """Its `dims` follow the swept ones: none, `("width",)`, `CELL`, or `(*CELL, "coordinate")`.
 
-    Reports show a variable over `CELL` as an error if its `attributes` give it a `title`.
+    Reports show a variable over `CELL` as an error if its `attributes` give it a `title`. The
+    attribute `trials` names another, which says how many of the first trials have this one.
     """
 
     dims: tuple[str, ...]

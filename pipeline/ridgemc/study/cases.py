@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgemc.common.arrays import Array
+from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.schedule import Schedule, schedules
 from ridgemc.networks.cores import serial_blas
 from ridgemc.problems.builder import Builder
-from ridgemc.store.records import CaseRecords
+from ridgemc.store.records import CaseRecords, Records
 from ridgemc.store.results import CaseIndex
 from ridgemc.store.variables import CASE_VARIABLES, Variable
 from ridgemc.workflow.workflow import Point, Workflow
@@ -50,10 +51,16 @@ class Built(NamedTuple):
 
 
 def build(workflow: Workflow, point: Point, builder: Builder, records: CaseRecords) -> Built:
-    with _blaming(workflow.describe(point)):
+    with blaming(workflow.describe(point)):
         case = workflow.cases[point]
         problem, basis = builder.problem(case, case.needs, records)
         return Built(Experiment.of(case, problem), basis)
+
+
+def alone(workflow: Workflow, point: Point) -> Experiment:
+    """Checked, outside any study. A Γ that is to be computed has a stand-in."""
+    builder, records = Builder(Folder(workflow.folder)), CaseRecords(Records(None), ())
+    return check(workflow, point, builder, records, np.array([1]), {})[1].experiment
 
 
 def check(
@@ -66,7 +73,7 @@ def check(
 ) -> tuple[CheckedCase, Built]:
     """`widths` are in the store's order, and `stored` is what the store has of this case."""
     case, name = workflow.cases[point], workflow.describe(point)
-    with _blaming(name):
+    with blaming(name):
         with builder.folder.identifying(builder.python_objects(case) | case.outside_classes):
             problem, basis = builder.problem(case, case.needs, records)
             values = builder.checked_values(case, problem)
@@ -92,7 +99,7 @@ def check(
 
 
 @contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     with located(name), serial_blas(), np.errstate(all="ignore"):
         try:
             yield

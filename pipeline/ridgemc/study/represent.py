@@ -5,19 +5,17 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ridgemc import inputs as sets
 from ridgemc.clusters.choice import ClusterLike, choose
 from ridgemc.common.arrays import Array
-from ridgemc.common.spec import fold_case
 from ridgemc.common.tolerance import missed_note, share_of_spread
 from ridgemc.errors import InputError
+from ridgemc.inputs import with_count
 from ridgemc.networks.activations import ActivationLike
 from ridgemc.study.run import completed
 from ridgemc.targets.representation import Representation
 from ridgemc.workflow.workflow import Workflow
 
 _log = logging.getLogger(__name__)
-_COUNT = 8192
 
 
 def represent(
@@ -41,9 +39,7 @@ def represent(
         raise InputError(f"target: must be a function or a dict with x and y, not {target!r:.60}")
     table = dict(target) if isinstance(target, Mapping) else {"function": target}
     table |= {} if tolerance is None else {"tolerance": tolerance}
-    if isinstance(inputs, Mapping):
-        kind = sets.KINDS.get(fold_case(str(inputs.get("kind"))))
-        inputs = {"count": _COUNT, **inputs} if kind and kind.is_generated else inputs
+    inputs = with_count(inputs)
     keys = {"target": table, "activation": activation, "inputs": inputs, "fit": fit, "seed": seed}
     workflow = Workflow(trials=1, widths=[1], **keys)
     study, results = completed(workflow, None, choose(cluster, workers), None)

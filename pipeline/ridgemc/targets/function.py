@@ -24,8 +24,9 @@ class Function(Target):
         inputs: Space,
         points: InputSet,
         output_space: Callable[[int], Space],
+        curvature: float | None,
     ) -> None:
-        self.function, self.inputs = function, inputs
+        self.function, self.inputs, self.curvature = function, inputs, curvature
         self.outputs = Space(0)  # any size, until the first values have shown it
         # As many rows as no axis has columns, so that a transposed result cannot pass.
         x = np.resize(points.scattered(37), (37 + (inputs.dim == 37), inputs.dim))

@@ -11,7 +11,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, model_serializer, m
 
 from ridgemc.common.arrays import finite_array, is_array
 from ridgemc.common.folder import Folder
-from ridgemc.common.spec import PathText, Spec, fold_case, folded_keys, key_error
+from ridgemc.common.spec import NonNegative, PathText, Spec, fold_case, folded_keys, key_error
 from ridgemc.errors import InputError, located
 from ridgemc.inputs import InputSet
 from ridgemc.inputs.given import ColumnList, FileSpec, Given, HeaderLines, names_or_numbers
@@ -60,6 +60,7 @@ class TargetSpec(Spec):
     held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2
     input_weights: _Weights = None
     output_weights: _Weights = None
+    curvature: NonNegative | None = None
     tolerance: Annotated[float, Field(ge=1e-6, lt=1)] = 0.01
 
     @model_validator(mode="before")
@@ -85,6 +86,8 @@ class TargetSpec(Spec):
         if self.function is not None:
             if given:
                 raise key_error(given[0], "is for data, and this target is a function")
+        elif self.curvature is not None:
+            raise key_error("curvature", "is for a function, and this target is data")
         elif (self.x is None) == (self.path is None):
             raise ValueError("give `function`; or `x` and `y`; or a table's `path` and its `y`")
         elif self.y is None:
@@ -113,7 +116,7 @@ class TargetSpec(Spec):
 
     def on_set(self, inputs: Space, points: InputSet, folder: Folder) -> Function:
         outputs = partial(self._output_space, folder)
-        return Function(self.callable_in(folder), inputs, points, outputs)
+        return Function(self.callable_in(folder), inputs, points, outputs, self.curvature)
 
     def data(self, folder: Folder) -> Data:
         if self.path is None:

@@ -39,12 +39,14 @@ class Case(Settings):
     def metric_classes(self) -> dict[str, type[Metric]]:
         """Those that apply to this case, by name."""
         is_independent = SAMPLERS[self.sampler].is_independent and self.method_class.keeps_draws
-        return {
+        found = {
             name: metric
             for name, metric in METRICS.items()
             if metric.applies(self.keys_of(metric), is_independent)
             and (self.target or not metric.needs_target)
         }
+        replaced = {metric.replaces for metric in found.values()}
+        return {name: metric for name, metric in found.items() if metric not in replaced}
 
     @property
     def needs(self) -> Needs:

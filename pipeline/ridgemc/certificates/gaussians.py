@@ -1,0 +1,174 @@
+"""References that depend on distances: a Gaussian measure's, and a sum of Gaussian kernels."""
+
+import copy
+import math
+from typing import Self
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from ridgemc.certificates.enclosure import Enclosure
+from ridgemc.certificates.parts import EPS, Part, dense, submatrix
+from ridgemc.common.arrays import Array
+from ridgemc.inputs.generated import Box
+from ridgemc.measures.smoothing import gaussian_mean
+from ridgemc.measures.terms import Bells, Smoothed
+from ridgemc.networks.activations import ACTIVATIONS
+from ridgemc.networks.expansion import add_by_degree, weighted_powers
+from ridgemc.networks.kernels.taylor import CRAMER, derivative_size
+
+
+class _OfDistances(Part):
+    """With x scaled, ‖x − middle‖² is a quadratic in u with this Gram matrix."""
+
+    def __init__(self, region: Box, scales: Array) -> None:
+        from scipy.sparse import diags_array
+
+        self._edges = region.edges @ diags_array(scales)
+        self._gram = self._edges @ self._edges.T
+        self._lengths = np.sqrt(self._gram.diagonal())
+
+    def _split(self, kept: Array) -> tuple[Self, Array]:
+        part = copy.copy(self)
+        part._gram, part._lengths = dense(submatrix(self._gram, kept, kept)), self._lengths[kept]
+        del part._edges
+        return part, np.setdiff1d(np.arange(len(self._lengths)), kept)
+
+    def _square(self, enclosure: Enclosure, pulls: Array) -> Array:
+        """2 pulls · δ + δᵀ G δ as a polynomial on each cell, for the steps δ from its centre."""
+        basis = enclosure.basis
+        square = np.zeros((basis.count, pulls.shape[1]))
+        square[basis.degrees[1]] = 2 * pulls
+        square[basis.degrees[2]] = basis.quadratic(self._gram)[:, None]
+        return np.asarray(square * enclosure.scales)
+
+
+class SmoothedPart(_OfDistances):
+    """v g(s), where the variance s is a quadratic. On each cell, g is interpolated."""
+
+    def __init__(self, term: Smoothed, v: Array, region: Box) -> None:
+        """`v` has a row for the real part of g, and one for any imaginary part."""
+        super().__init__(region, term.stds)
+        middle, self._term = region.middle * term.stds, term._replace(stds=np.zeros(0), v=v)
+        self._least, self._pulls = term.variance, self._edges @ middle
+        self._variance = term.variance + middle @ middle
+        self._size = float(np.linalg.norm(v[0]))
+        # What f changes by at most, for each unit of standard deviation.
+        self._slope = derivative_size(term.activation, 1) * (
+            0.4 if term.activation == "relu" else 0.8
+        )
+        largest = math.sqrt(self._variance) + self._lengths.sum()
+        changes = (self._lengths**2 + 2 * abs(self._pulls)) / (largest or 1)
+        self.importance = self._size * self._slope * changes
+        self.swing = self._size * self._slope * float(self._lengths.sum())
+        self._doubt = EPS * (region.dim + 100) * largest**2  # about s
+        self.margin = 1e-12 * self._size * (3 + 4 * (abs(term.mean) + largest))
+        self.terms = 100
+
+    def on_axes(self, kept: Array) -> Self:
+        part, dropped = self._split(kept)
+        part._pulls, everything = self._pulls[kept], np.arange(len(self._lengths))
+        crossing = abs(submatrix(self._gram, dropped, np.append(kept, everything))).sum()
+        part._doubt += 2 * abs(self._pulls[dropped]).sum() + crossing
+        return part
+
+    def enclose(self, enclosure: Enclosure) -> None:
+        basis, (centres, halves), order = enclosure.basis, enclosure.cells, enclosure.basis.order
+        pulls = self._pulls[:, None] + self._gram @ centres
+        variance = self._square(enclosure, pulls)
+        variance[0] = self._variance + ((pulls + self._pulls[:, None]) * centres).sum(axis=0)
+        low = np.maximum(variance[0] - abs(variance[basis.degrees[1]]).sum(axis=0), self._least)
+        high = np.maximum(variance[0] + abs(variance[1:]).sum(axis=0), low)
+        middle, half = (high + low) / 2, (high - low) / 2 + EPS * high + 1e-300
+        nodes = chebyshev.chebpts1(order + 1)
+        term, at = self._term, (middle + np.outer(nodes, half)).clip(0)
+        values, _ = gaussian_mean(ACTIVATIONS[term.activation], term.mean, at.ravel())
+        powers = np.linalg.solve(np.vander(nodes), values.reshape(at.shape))
+
+        variance[0] -= middle
+        variance /= half  # from −1 to 1
+        polynomial = powers[0] * variance
+        polynomial[0] += powers[1]
+        rest = 2 * (half / 2) ** (order + 1) * self._derivative(order + 1, low)
+        rest /= math.factorial(order + 1)
+        for power in powers[2:]:
+            polynomial, beyond = basis.product(polynomial, variance)
+            polynomial[0] += power
+            rest += beyond
+        # Near the origin the derivatives may be unbounded, and one value does better.
+        spread = self._slope * (np.sqrt(high) - np.sqrt(low))
+        is_flat = ~(rest < spread)
+        polynomial[:, is_flat] = 0
+        polynomial[0, is_flat] = values.reshape(at.shape)[0, is_flat]
+        least = (low - self._doubt).clip(0)
+        doubt = np.fmin(
+            self._slope * math.sqrt(self._doubt), self._doubt * self._derivative(1, least)
+        )
+        rest = np.where(is_flat, spread, rest) + 2 * doubt
+        for part, v in zip((polynomial.real, polynomial.imag), term.v, strict=False):
+            enclosure.coefficients += part[:, None] * v[:, None]
+        enclosure.add_rest(self._size * rest, self._lengths[:, None] * halves)
+
+    def _derivative(self, n: int, variance: Array) -> Array:
+        """|g⁽ⁿ⁾| from this variance on. It is E β⁽²ⁿ⁾ / 2ⁿ, by the heat equation.
+
+        Any m of those derivatives may go onto the Gaussian's density, at a price of √m! / σᵐ.
+        """
+        name, std = self._term.activation, np.sqrt(variance)
+        bounds = [
+            derivative_size(name, 2 * n - m) * math.sqrt(math.factorial(m)) / std**m
+            for m in range(2 * n)
+        ]
+        if name == "relu":  # whose second derivative is a point mass
+            density = CRAMER * math.sqrt(math.factorial(2 * n - 2) / (2 * math.pi))
+            bounds.append(density / std ** (2 * n - 1))
+        return np.asarray(np.min(bounds, axis=0) / 2**n)
+
+
+class BellsPart(_OfDistances):
+    """About a cell's centre, each kernel is a common factor times the exponential of a line."""
+
+    def __init__(self, term: Bells, v: Array, region: Box) -> None:
+        super().__init__(region, np.full(region.dim, 1 / term.length))
+        offsets = (term.centres - region.middle) / term.length
+        self._a, self._squares = (self._edges @ offsets.T).T, (offsets**2).sum(axis=1)
+        self._v, self._sizes, self.terms = v, np.linalg.norm(v, axis=1), 2 * len(v)
+        self._slope = math.exp(-0.5) * self._sizes.sum()
+        self.importance = self._slope * self._lengths
+        largest = np.sqrt(self._squares) + self._lengths.sum()
+        self._noise = EPS * (region.dim + len(v) + 100)
+        self.margin = self._noise * float(self._sizes @ (1 + largest) ** 2)
+        self.margin += self._slope * EPS * float(abs(region.middle).sum()) / term.length
+        self.swing = float(self._sizes.sum())
+
+    def on_axes(self, kept: Array) -> Self:
+        part, dropped = self._split(kept)
+        part._a = self._a[:, kept]
+        part.margin += self._slope * math.sqrt(abs(submatrix(self._gram, dropped, dropped)).sum())
+        return part
+
+    def enclose(self, enclosure: Enclosure) -> None:
+        basis, (centres, halves), order = enclosure.basis, enclosure.cells, enclosure.basis.order
+        pulls, outputs = self._gram @ centres, self._v.shape[1]
+        reach = np.sqrt((abs(self._gram) @ halves * halves).sum(axis=0))
+        sums, masses = np.zeros((basis.count * outputs, len(reach))), np.zeros(len(reach))
+        for top in range(0, len(self._v), 256):
+            a, v, own = (each[top : top + 256] for each in (self._a, self._v, self._squares))
+            squares = (own[:, None] - 2 * a @ centres + (pulls * centres).sum(axis=0)).clip(0)
+            kernels = np.exp(squares / -2)
+            tables = (kernels / math.factorial(n) for n in range(order + 1))
+            add_by_degree(sums, basis, weighted_powers(basis, a, v), tables)
+            decays = np.exp((np.sqrt(squares) - reach).clip(0) ** 2 / -4)
+            masses += self._sizes[top : top + 256] @ decays
+        exponent = self._square(enclosure, pulls) / -2
+        common = np.zeros_like(exponent)
+        for n in range(order, -1, -1):
+            common = basis.product(common, exponent)[0] / (n + 1)
+            common[0] += 1
+        for k, each in enumerate(sums.reshape(basis.count, outputs, -1).swapaxes(0, 1)):
+            enclosure.coefficients[:, k] += basis.product(each * enclosure.scales, common)[0]
+        # The two factors grow away from the middle of the set, and cancel.
+        growth = abs(self._a).max(axis=0) @ halves + abs(exponent).sum(axis=0)
+        noise = self._noise * sum(growth**n / math.factorial(n) for n in range(1, order + 1))
+        lagrange = CRAMER * reach ** (order + 1) / math.sqrt(math.factorial(order + 1))
+        enclosure.add_rest(masses * (lagrange + noise), self._lengths[:, None] * halves)
