@@ -104,8 +104,31 @@ def test_constant_columns_are_ignored():
     measure = ridgemc.represent({"x": x, "y": bump(FRESH)}, "tanh", tolerance=0.05)
     assert measure.reached
     assert not measure.neurons.a[:, [0, 3]].any()
-    alone = ridgemc.represent({"x": x[:99, :1], "y": FRESH[:99, 0]}, "tanh")
-    assert (alone.total_variation, alone.reached) == (0, False)
+
+
+@pytest.mark.parametrize("tail", ["long", "marked as missing"])
+def test_a_far_tail_does_not_inflate_the_variation(tail):
+    rng = np.random.default_rng(0)
+    if tail == "long":
+        y = np.log(x := rng.lognormal(0, 2, 2000))
+    else:
+        x = rng.random((500, 2))
+        x[::100, 0] = -9999
+        y = np.tanh(2 * x[:, 0]) + x[:, 1]
+    measure = ridgemc.represent({"x": x, "y": y}, "tanh", tolerance=0.1)
+    assert measure.reached
+    assert measure.total_variation < 8 * y.std()
+
+
+def test_the_tolerance_holds_on_the_faces_of_a_grid():
+    grid = {"kind": "grid", "dim": 2, "points": 10}
+    assert quickly(lambda x: np.exp(x[:, 0]) + x[:, 1], inputs=grid, tolerance=0.03).reached
+
+
+def test_few_exact_rows_are_not_fitted_far_below_the_tolerance():
+    x = np.random.default_rng(0).uniform(-1, 1, (400, 3))
+    data = {"x": x, "y": np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2]}
+    assert 0.01 < ridgemc.represent(data, "tanh", tolerance=0.05).error < 0.05
 
 
 def test_noise_is_not_fitted_and_the_miss_is_told(caplog):

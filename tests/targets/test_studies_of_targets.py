@@ -86,10 +86,12 @@ def test_sampled_networks_converge_to_the_representation_error():
 
 
 def test_held_out_rows_are_never_fitted(tmp_path):
-    """Pure noise, each row thrice: any leak would look like skill."""
+    """Pure noise, measured thrice at each input: any leak would look like skill."""
     rng = np.random.default_rng(0)
     x, y = np.tile(rng.normal(size=(100, 8)), (3, 1)), np.tile(rng.normal(size=100), 3)
-    table = with_target(DATA, x=x, y=y, held_out=0.3) | {"method": "greedy"}
+    table = with_target(DATA, x=x, y=y + 1e-3 * rng.normal(size=300), held_out=0.3) | {
+        "method": "greedy"
+    }
     results, _, given = exported(table, tmp_path)
     assert (results.input_count, len(np.unique(given["x"], axis=0))) == (90, 30)
     assert results.fit_overlap == 0
@@ -176,6 +178,7 @@ def test_an_operator_has_one_curve_on_all_grids():
         {"path": "bare.txt", "y": 2},
         {"x": "x.npy", "y": "y.csv"},
         {"X": pd.DataFrame(X), "y": pd.Series(Y)},
+        {"x": pd.DataFrame({"a": X[:, 0], "price": Y, "b": X[:, 1]}), "y": "price"},
         {"x": X.tolist(), "y": Y.tolist()},
     ],
 )
@@ -218,6 +221,10 @@ def test_every_form_of_data_gives_the_same(keys, tmp_path):
         (with_target(DATA, x=1j * X), "real numbers"),
         (with_target(DATA, y=None), "y: is missing"),
         (with_target(DATA, x=pd.DataFrame(X), y=pd.Series(Y)[::-1]), "different indexes"),
+        (
+            with_target(FUNCTION, function=lambda x: x + 1e-6 * np.random.default_rng().random()),
+            "call to call",
+        ),
         (DATA | {"inputs": BOX}, "leave this out"),
         (DATA | {"fit": {"count": 9}}, "only `ridge` and `pool`"),
         (DATA | {"search_sup": True}, "a set to search"),
@@ -228,3 +235,14 @@ def test_bad_targets_are_refused_before_any_work(table, cause, tmp_path):
     with pytest.raises(ridgemc.InputError, match=cause):
         run(table, tmp_path / "s.zarr")
     assert not (tmp_path / "s.zarr").exists()
+
+
+def test_rows_in_another_order_are_refused_wherever_they_have_labels(tmp_path):
+    x, y = pd.DataFrame(X, columns=["a", "b"]).sort_values("a"), pd.Series(Y, name="y")
+    x.to_csv(tmp_path / "x.csv")
+    y.to_csv(tmp_path / "y.csv")
+    for pair in [(tmp_path / "x.csv", tmp_path / "y.csv"), (xr.DataArray(x), xr.DataArray(y))]:
+        with pytest.raises(ridgemc.InputError, match="different indexes"):
+            ridgemc.represent(dict(zip("xy", pair, strict=True)), "tanh")
+    with pytest.raises(ridgemc.InputError, match="different indexes"):
+        ridgemc.ridgelet_transform(x, y, [1, 0], 0)

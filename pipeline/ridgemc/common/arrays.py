@@ -1,6 +1,6 @@
 """The array type of every layer, and the check that turns users' data into it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,6 +29,21 @@ def plain_array(data: ArrayLike, name: str) -> Array:
 def is_array(value: object) -> bool:
     """Whether this is an array or a table, of NumPy or of any library that converts to it."""
     return hasattr(value, "__array__")
+
+
+def row_labels(values: Any) -> list[str]:
+    """The index of a table, or the first coordinate of a labelled array, if it has one."""
+    if hasattr(values, "indexes") and values.dims:
+        index = values.indexes.get(values.dims[0])
+    else:
+        index = getattr(values, "index", None)
+    return np.asarray(index).astype(str).tolist() if is_array(index) else []
+
+
+def check_aligned(first: Sequence[str], second: Sequence[str]) -> None:
+    """Rows are paired by position, so their labels, as far as both are known, must agree."""
+    if any(ours != theirs for ours, theirs in zip(first, second, strict=False)):
+        raise InputError("x and y have different indexes; align their rows first")
 
 
 def quantised(name: str, evidence: str) -> InputError:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 from ridgemc.errors import InputError
@@ -29,6 +29,7 @@ class Header:
     rows: tuple[Names, ...] = ()
     hints: tuple[Names, ...] = ()  # these may be mere prose, or numbers that are rounded
     is_chosen: bool = False  # the user listed the columns, and so vouches for their order
+    index: Names = field(default=(), compare=False)  # the labels of the first rows, if any
 
     @classmethod
     def of(cls, rows: Iterable[Sequence[object]], hints: Iterable[Names] = ()) -> "Header":

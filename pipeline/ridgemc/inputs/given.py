@@ -192,9 +192,9 @@ class FileSpec(InputsSpec):
         """With `outputs`, those columns of a table come last."""
         location = self.path if s3.is_url(self.path) else folder.locate(self.path)
         with reading(location, RuntimeError, TypeError):
-            if not self._is_table and outputs:
+            if not self.is_table and outputs:
                 raise InputError("`path` must be a .csv, .tsv or .txt table; or give `x` and `y`")
-            if not self._is_table and (self.header, self.columns) != (None, None):
+            if not self.is_table and (self.header, self.columns) != (None, None):
                 raise InputError("`header` and `columns` apply only to .csv, .tsv and .txt tables")
             if isinstance(location, str):
                 inputs = self._remote(location, space, outputs)
@@ -211,7 +211,7 @@ class FileSpec(InputsSpec):
         return Given(lambda: x, None, self.path), Given(lambda: y, None, self.path)
 
     @property
-    def _is_table(self) -> bool:
+    def is_table(self) -> bool:
         return Path(self.path).suffix.lower() in (".csv", ".tsv", ".txt")
 
     def _local(self, path: Path, space: Space | None, outputs: Columns) -> Given:
@@ -219,7 +219,7 @@ class FileSpec(InputsSpec):
             return self._zarr(path.as_posix(), space)
         if path.suffix.lower() == ".npy":
             return Given(partial(np.lib.format.open_memmap, path, mode="r"), space, self.path)
-        if self._is_table:
+        if self.is_table:
             dim = space.dim if space else None
             table, header = read_table(path, dim, self.header, self.columns, outputs)
             table = table[:, 0] if table.shape[1] == 1 and not space else table
@@ -231,14 +231,14 @@ class FileSpec(InputsSpec):
         """A Zarr array is read where it lies, and a single file is fetched whole."""
         files, suffix = s3.connect(url), Path(url).suffix.lower()
         with s3.os_errors(), tempfile.TemporaryDirectory() as folder:
-            if suffix != ".npy" and not self._is_table:
+            if suffix != ".npy" and not self.is_table:
                 return self._zarr(url, space)
             if files.size(url) > SENT_BYTES:
                 limit = f"{SENT_BYTES >> 20} MiB"
                 raise InputError(f"on object storage, inputs above {limit} must be Zarr")
             fetched = Path(folder, f"inputs{suffix}")
             fetched.write_bytes(files.cat_file(url))
-            if self._is_table:
+            if self.is_table:
                 return self._local(fetched, space, outputs)
             return Given(
                 lambda: np.array(np.lib.format.open_memmap(fetched, "r")), space, self.path

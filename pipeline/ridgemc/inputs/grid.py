@@ -34,6 +34,27 @@ class Grid(Box):
         places = np.column_stack(np.unravel_index(np.arange(start, stop), self._shape))
         return np.asarray(2 * places / (self._shape - 1) - 1)
 
+    def alike(self, points: InputSet) -> InputSet:
+        """Random points of its box, with as large a share near the faces as it has on them."""
+        if type(points) is not Box or not np.array_equal(
+            [points.low, points.high], [self.low, self.high]
+        ):
+            return points
+        return _NearFaces(points, np.minimum(2 / self._shape, 0.4))
+
+
+class _NearFaces(InputSet):
+    is_random = True
+
+    def __init__(self, box: Box, shares: Array) -> None:
+        self._box, self._shares = box, shares
+        self.count, self.dim, self.largest_square = box.count, box.dim, box.largest_square
+
+    def rows(self, start: int, stop: int) -> Array:
+        u, rim = self._box.coefficients(start, stop), self._shares / 50
+        inner = abs(u) * (1 - rim) / (1 - self._shares)
+        return self._box.embed(np.sign(u) * np.minimum(inner, 1 - (1 - abs(u)) / 50))
+
 
 class GridSpec(RegionSpec):
     points: Annotated[Any, one_or_each(Annotated[Whole, Field(ge=2)])]

@@ -1,7 +1,7 @@
 """Tell from the top of a table where its numbers begin, and which columns are the inputs."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import mode
 
 from ridgemc.errors import InputError, located, suggestion
@@ -104,6 +104,7 @@ def find_layout(
     else:
         first_line = max(skipped, lines[top - 1].number if top else 0) + 1
     found = found.taken(chosen, is_chosen=bool(columns))
+    found = replace(found, index=tuple(_labels(data)) if 0 in index else ())
     # Among whole numbers an input may well equal 0,1,2, so there a count of lines settles it.
     may_recur = skipped and all(map(_is_whole, above[-1:])) and not _has_floats(data)
     header_lines = () if may_recur else tuple(line.text for line in lines[:top])
@@ -306,7 +307,7 @@ def _input_columns(
     if width == dim:
         raise InputError(
             f"column {index[0] + 1 if index else 1} looks like an index column, which leaves too "
-            f"few for dimension {dim}; if it is an input, list all the columns in `columns`"
+            "few; if it is an input, list all the inputs in `columns`"
         )
     raise InputError(
         f"line {line} has {width} values, but the measure takes inputs of dimension {dim}; "

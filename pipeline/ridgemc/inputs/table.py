@@ -192,6 +192,7 @@ def _numbers(lines: list[Line], layout: Layout, marks: _DecimalMarks) -> Array:
     cause = f"{cell!r} is not a finite number" if cell else "the value is missing"
     may_be_header = line.number == layout.first_line and cell and not is_value(cell)
     fix = f", or if the line is a header, set header = {line.number}" if may_be_header else ""
+    fix += ", or list the other columns in `columns`" * (not is_value(cell) and layout.width > 1)
     raise InputError(
         f"line {line.number}, column {layout.columns[column] + 1}: {cause}; correct it{fix}"
     )

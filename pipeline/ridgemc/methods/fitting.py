@@ -76,9 +76,8 @@ class Fitting(Method):
         self.fit, weights = problem.fit, problem.measure.outputs.weights
         # A layer that has an output bias keeps one, and gets it fitted for free.
         self.has_bias = problem.measure.bias is not None
-        # Data has no values between its rows, and may have another where an input comes again.
-        inputs = None if isinstance(problem.target, Data) else problem.inputs
-        self.seen_share = self.fit.overlap / inputs.count if inputs else 0
+        self.seen_share = self.fit.overlap / problem.inputs.count
+        inputs = None if isinstance(problem.target, Data) else problem.inputs  # it has no gaps
         self._validation = validation_points(self.fit.points, inputs, self.validation_share)
         self._output_scales = 1.0 if weights is None else np.sqrt(weights)  # to the plain norm
 

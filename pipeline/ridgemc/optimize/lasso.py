@@ -28,8 +28,8 @@ class Lasso:
         self._affine = np.column_stack([x, np.ones(len(x))])
         self._centred = y - y.mean(axis=0)
         self._size = float(abs(activation(np.linspace(-2, 2, 41)[None])).max()) or 1.0
-        # The price of ‖a‖². Without it tanh turns into a step, and many inputs into noise.
-        self._steepness = min(3e-4 * float(x.var(axis=0).sum()), 0.05)
+        # Without a price on ‖a‖, tanh turns into a step, and many inputs into noise.
+        self._steepness = min(3e-4 * float(x.clip(-5, 5).var(axis=0).sum()), 0.05)
 
     def prices(self, a: Array, features: Array) -> Array:
         """κ grows with a neuron's mean square, as the variance of sampling does.
@@ -37,7 +37,8 @@ class Lasso:
         So the cheapest of a ReLU neuron's scales costs its root mean square.
         """
         squares = squared_lengths(features) / (len(self.x) * self._size**2)
-        return np.asarray(self._size * (1 + squares + self._steepness * squared_lengths(a)) / 2)
+        steepness = np.log1p(self._steepness * squared_lengths(a))
+        return np.asarray(self._size * (1 + squares + steepness) / 2)
 
     def masses(self, neurons: Neurons) -> Array:
         prices = self.prices(neurons.a, self.features(neurons.a, neurons.c))
@@ -86,7 +87,8 @@ class Lasso:
         factors = adjoint * (by_price / self._size)[:, None]
         factors = factors - (v / penalty) @ residuals.conj().T
         by_place = (factors * slopes).real @ self._affine / (count * _DIFFERENCE)
-        by_place[:, :-1] += (by_price * self._size * self._steepness)[:, None] * a
+        by_length = self._size * self._steepness / (1 + self._steepness * squared_lengths(a))
+        by_place[:, :-1] += (by_price * by_length)[:, None] * a
         return value / 2, np.column_stack([by_place, roots * (1 - pulls)]), v
 
 

@@ -45,11 +45,6 @@ def count_shared(points: InputSet, inputs: InputSet) -> int:
     return shared
 
 
-def count_equal(points: InputSet, inputs: InputSet) -> int:
-    """For two parts of some data, where an input may well come again with another value."""
-    return int(np.isin(keys_of(inputs), keys_of(points)).sum())
-
-
 def keys_of(points: InputSet) -> Array:
     return np.concatenate([row_keys(rows) for rows in blocks_of(points, points.count)])
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError, located
 from ridgemc.inputs import InputSet, InputsSpec
+from ridgemc.inputs.grid import Grid
 from ridgemc.inputs.matching import ColumnMatcher
 from ridgemc.networks.spaces import Space
 from ridgemc.problems import overlap
@@ -50,6 +51,8 @@ class SetBuilder:
             points = self._columns.matched(points, inputs)
             if not uses_fit:
                 return Sets(inputs, key, None, target)
+            if target and isinstance(inputs, Grid):
+                points = inputs.alike(points)
             if target and points.count < FEWEST_ROWS:
                 raise InputError(f"too few points: a target needs at least {FEWEST_ROWS}")
             shared = self._once((key, fit_key), partial(overlap.count_shared, points, inputs))
@@ -74,10 +77,7 @@ class SetBuilder:
         inputs, points = self._once(key, partial(data.split, spec.held_out, stream))
         if not (uses_fit and settings.fit):
             return Sets(inputs, key, None, data)
-        shared = self._once(("overlap", key), partial(overlap.count_equal, points, inputs))
-        return Sets(
-            inputs, key, FitData(points, settings.fit.ridge, settings.fit.pool, shared), data
-        )
+        return Sets(inputs, key, FitData(points, settings.fit.ridge, settings.fit.pool), data)
 
     def _own_space(self, spec: InputsSpec, target: TargetSpec | None) -> Space:
         with located("inputs"):

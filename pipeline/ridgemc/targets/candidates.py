@@ -38,6 +38,11 @@ def proposed(
     a[1:64:2], a[65:97:2] = bent, mixes[:, :16].T @ x
     a /= _spreads(a, x)[:, None]
     a *= np.exp(0.5 + 1.4 * generator.standard_normal((count, 1))).clip(0.1, 100)
+    # Some rise between two rows, which finds the right scale where inputs crowd together.
+    some = slice(96, 96 + count // 4)
+    steps = x[generator.integers(len(x), size=(3, count // 4))] - anchors[some]
+    steps = steps[np.linalg.norm(steps, axis=2).argmin(axis=0), np.arange(count // 4)]
+    a[some] = 2 * steps / np.maximum(squared_lengths(steps), 1e-12)[:, None]
     places = np.column_stack([a, generator.normal(0, 0.5, count) - np.sum(a * anchors, axis=1)])
 
     if len(atoms.c):  # half are made from the atoms, and so keep to the directions that matter
@@ -85,11 +90,10 @@ def chosen(lasso: Lasso, places: Array, residuals: Array, count: int) -> tuple[A
 
 
 def _spreads(a: Array, x: Array) -> Array:
-    """The standard deviation of each a · x, on some of the inputs."""
-    spreads = (x[:256] @ a.T).std(axis=0)
-    return np.asarray(
-        np.maximum(spreads, 0.1 * np.sqrt(squared_lengths(a) * x[:256].var())) + 1e-300
-    )
+    """The standard deviation of each a · x, on some of the inputs and without their far tails."""
+    x = x[:256].clip(-10, 10)
+    least = 0.1 * np.sqrt(squared_lengths(a) * x.var())
+    return np.asarray(np.maximum((x @ a.T).std(axis=0), least) + 1e-300)
 
 
 def _within_reach(places: Array, x: Array, activation: Activation) -> Array:

@@ -31,11 +31,17 @@ def of_inputs(x: Array, space: Space) -> Coordinates:
     if not varies.size:
         return Coordinates(centre, np.zeros((len(centre), 1)))
     centred, ranges = centred[:, varies], ranges[varies]
-    if space.weights is None:  # a column that is nearly always 0 must not grow huge
-        scales = 1 / (ranges * np.maximum((centred / ranges).std(axis=0), 0.1))
+    if space.weights is None:
+        # A column that is nearly always 0 must not grow huge, nor a long tail squash all the rest.
+        low, middle, high = np.quantile(centred, [0.1, 0.5, 0.9], axis=0)
+        units = ranges * np.maximum((centred / ranges).std(axis=0), 0.1)
+        has_tail = (high - low < units) & (high - low > 1e-9 * ranges)
+        scales, shifts = 1 / np.where(has_tail, (high - low) / 2, units), middle * has_tail
+        centre[varies] += shifts
+        bulk = ((centred - shifts) * scales).clip(-10, 10)
     else:
-        scales = np.sqrt(space.weights[varies]) / ranges.max()
-    sizes, axes = _principal(centred * scales)
+        bulk = centred * (scales := np.sqrt(space.weights[varies]) / ranges.max())
+    sizes, axes = _principal(bulk)
     axes = axes[:, sizes > 1e-4 * sizes[0]]
     if len(varies) <= max(64, 1.1 * axes.shape[1]):  # many targets are simplest in their own axes
         axes = np.eye(len(varies))

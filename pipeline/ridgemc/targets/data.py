@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ridgemc.common.arrays import Array, power_of_two_below, real_columns
+from ridgemc.common.arrays import Array, power_of_two_below
 from ridgemc.errors import InputError
 from ridgemc.inputs import InputSet
 from ridgemc.inputs.given import Given
@@ -20,15 +20,14 @@ class Data(Target):
         self.scalar, self.examples = y.is_flat, y.scattered(37)
 
     def split(self, held_out: float, stream: Stream) -> tuple[InputSet, InputSet]:
-        """The rows that are held out, and the others. Equal rows stay together."""
-        step, keys, squares = _step(self.inputs.dim + self.outputs.dim), [], []
+        """The rows that are held out, and the others. Rows with equal inputs stay together."""
+        step, keys, squares = _step(self.inputs.dim), [], []
         for top in range(0, self._x.count, step):
-            x, y = (each.rows(top, top + step) for each in (self._x, self._y))
-            keys.append(row_keys(np.hstack([x, real_columns(y)])))
+            keys.append(row_keys(x := self._x.rows(top, top + step)))
             squares.append(self.inputs.squared_norms(x))
         if (count := len(np.unique(all_keys := np.concatenate(keys)))) < FEWEST_ROWS:
             raise InputError(
-                f"too few rows: {count} different ones, and at least {FEWEST_ROWS} are needed"
+                f"too few rows: {count} different inputs, and at least {FEWEST_ROWS} are needed"
             )
         is_held_out, sizes = (
             random_share(all_keys, held_out, stream.generator()),

@@ -33,6 +33,8 @@ class Function(Target):
         values = self._called(x)
         self.scalar, self.outputs = values.ndim == 1, output_space(values[0].size)
         self.examples = self(x)
+        if abs(self(x) - self.examples).max() > 1e-12 * abs(values).max():
+            raise InputError("the values change from call to call; pass noisy values as x and y")
         gaps = abs(self(x[:0:-2]) - self.examples[:0:-2])
         # Solvers that step all rows together, and single precision, differ a little.
         if (
@@ -40,8 +42,7 @@ class Function(Target):
             > 1e-3 * abs(self.examples - self.examples[0]).max() + 1e-6 * abs(values).max()
         ):
             raise InputError(
-                "the value at an input changes with the other rows, or from call to call; "
-                "it must map each row of x alone, and noisy values must be passed as x and y"
+                "the value at an input changes with the other rows; it must map each row of x alone"
             )
 
     def __call__(self, x: Array) -> Array:

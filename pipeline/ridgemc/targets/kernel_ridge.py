@@ -29,7 +29,7 @@ class KernelFit(NamedTuple):
 
 def tuned(x: Array, y: Array) -> KernelFit:
     """The first rows are the centres."""
-    unit = np.sqrt(x.var(axis=0).sum()) or 1
+    unit = np.sqrt(x.clip(-10, 10).var(axis=0).sum()) or 1
     fit = cache(lambda power: _best_ridge(x, y, unit * 2.0**power))
     best = 0.0
     for step in (1, 0.5):

@@ -94,40 +94,44 @@ def descend(
     activation: Activation,
     tolerance: float,
     generator: np.random.Generator,
+    most_atoms: int = MOST_ATOMS,
 ) -> tuple[Model, Error]:
     """The first model within the tolerance, or else the one that validates best.
 
     It works on the first rows, and takes more of them when it fits those better than others.
     """
     model = best = Model.constant(training)
-    least = Error.of(best.residuals(validation, activation))
-    lasso, factor, idle = Lasso(*training.take(slice(_FIRST_ROWS)), activation), 3.0, 0
+    error = least = Error.of(best.residuals(validation, activation))
+    lasso = Lasso(*training.take(slice(_FIRST_ROWS)), activation)
+    factor, idle, lowest = 3.0, 0.0, least.estimate
     for _ in range(_MOST_STEPS):
         if least.upper <= tolerance or idle >= _PATIENCE or model.penalty < _LEAST_PENALTY:
             break
-        model = _grown(lasso, model, factor, generator)
+        model = _grown(lasso, model, factor, generator, most_atoms)
         error = Error.of(model.residuals(validation, activation))
         fitted = Error.of(model.residuals(Samples(lasso.x, lasso.y), activation)).estimate
-        has_gained = error.estimate < 0.97 * least.estimate
+        has_gained, lowest = error.estimate < 0.97 * lowest, min(lowest, error.estimate)
         if error.beats(least) or error.upper <= tolerance:
             best, least = model, error
         is_overfitted = error.estimate > (1.5 if has_gained else 1.03) * fitted
         if is_overfitted and len(lasso.x) < len(training.x):
             lasso, factor = Lasso(*training.take(slice(2 * len(lasso.x))), activation), 1.0
-        else:
-            # A few neurons may gain nothing on a fast wave, where many will.
-            is_early = len(model.atoms.c) < 64 and not is_overfitted
-            idle = 0 if has_gained else idle + (not is_early)
-            factor = min(max(1.3, 1.1 * (error.upper / tolerance) ** 1.5), 3)
-    for _ in range(
-        3 * (least.upper <= tolerance and 0 < len(best.atoms.c) * len(lasso.x) < _CHEAP)
-    ):
-        # The last step may have gone too far, and further ones find better places.
-        model = _grown(lasso, model, max((error.upper / tolerance) ** 2, 0.25) * 1.1, generator)
-        error = Error.of(model.residuals(validation, activation))
-        masses = [lasso.masses(each.atoms).sum() for each in (model, best)]
-        if error.upper <= tolerance and masses[0] < masses[1]:
-            best, least = model, error
+            continue
+        if len(model.atoms.c) > 0.95 * most_atoms or error.estimate > 20 * fitted:
+            idle += _PATIENCE / 2
+        elif has_gained:
+            idle = 0
+        elif is_overfitted or len(model.atoms.c) >= 64:  # on a fast wave, only many neurons gain
+            idle += 1
+        factor = min(max(1.3, 1.1 * (error.upper / tolerance) ** 1.5), 3)
+    if least.upper <= tolerance and 0 < len(best.atoms.c) * len(lasso.x) < _CHEAP:
+        for _ in range(3):  # the last step may have gone too far, and more find better places
+            factor = max((error.upper / tolerance) ** 2, 0.25) * 1.1
+            model = _grown(lasso, model, factor, generator, most_atoms)
+            error = Error.of(model.residuals(validation, activation))
+            masses = [lasso.masses(each.atoms).sum() for each in (model, best)]
+            if error.upper <= tolerance and masses[0] < masses[1]:
+                best, least = model, error
     return best, least
 
 
@@ -175,11 +179,13 @@ def reweighed(
     return next(each for each, error in reversed(tried) if error.upper <= tolerance)
 
 
-def _grown(lasso: Lasso, model: Model, factor: float, generator: np.random.Generator) -> Model:
+def _grown(
+    lasso: Lasso, model: Model, factor: float, generator: np.random.Generator, most_atoms: int
+) -> Model:
     """The next model, whose λ is `factor` times lower."""
     atoms, residuals = model.atoms, model.residuals(Samples(lasso.x, lasso.y), lasso.activation)
     residuals -= residuals.mean(axis=0)
-    count = min(max(16, len(atoms.c) // 4), MOST_ATOMS - len(atoms.c))
+    count = min(max(16, len(atoms.c) // 4), most_atoms - len(atoms.c))
     places = candidates.proposed(lasso, atoms, residuals, _CANDIDATES, generator)
     places, masses, entry = candidates.chosen(lasso, places, residuals, max(count, 1))
     if len(atoms.c):

@@ -14,7 +14,7 @@ from ridgemc.targets import kernel_ridge
 from ridgemc.targets.path import Error, Model, Samples, descend, refitted
 
 _MOST_ROWS = 4096  # with more, Γ alone comes as near to the noise
-_MADE_UP, _CHECKED = 8192, 2048
+_MADE_UP, _CHECKED, _MOST_ATOMS = 6144, 2048, 320
 
 
 def smoothed(
@@ -22,6 +22,7 @@ def smoothed(
     training: Samples,
     validation: Samples,
     activation: Activation,
+    tolerance: float,
     generator: np.random.Generator,
 ) -> Model:
     """From a model of `training` alone, one of all rows."""
@@ -39,7 +40,8 @@ def smoothed(
     x = _near(rows.x, generator)
     made_up = Samples(x, share * kernel.values(x) + (1 - share) * model.values(x, activation))
     parts = made_up.take(slice(_CHECKED, None)), made_up.take(slice(_CHECKED))
-    return descend(*parts, activation, 0.2 * error, generator)[0]
+    allowed = max(0.2 * error, 0.5 * (tolerance - error))
+    return descend(*parts, activation, allowed, generator, _MOST_ATOMS)[0]
 
 
 def _mixture(ours: Array, theirs: Array) -> tuple[float, float]:
@@ -55,5 +57,5 @@ def _mixture(ours: Array, theirs: Array) -> tuple[float, float]:
 def _near(x: Array, generator: np.random.Generator) -> Array:
     """Points around and between the rows, within their box."""
     own, first, second = x[generator.integers(len(x), size=(3, _MADE_UP))]
-    shifts = 0.5 * generator.random((_MADE_UP, 1)) * (first - second)
+    shifts = 0.5 * generator.random((_MADE_UP, 1)) * (first - second).clip(-10, 10)
     return np.asarray(np.clip(own + shifts, x.min(axis=0), x.max(axis=0)))

@@ -109,8 +109,9 @@ class Solver:
     def _place(self, parts: list[Samples]) -> Placed:
         generator, activation = self.stream.child(1).generator(), self.activation
         x, y = Samples.joined(parts)
-        keys = row_keys(np.hstack([x, real_columns(y)]))
-        order = np.argsort(keys)[generator.permutation(len(x))]  # whatever the order of the rows
+        keys = row_keys(x)
+        # Shuffled, whatever the order in which they came.
+        order = np.lexsort([row_keys(real_columns(y)), keys])[generator.permutation(len(x))]
         x, y, is_spared = x[order], y[order], random_share(keys[order], 0.2, generator)
         inputs = coordinates.of_inputs(x, self.target.inputs)
         outputs, back, lost = coordinates.of_outputs(y, self.target.outputs, 0.1 * self.tolerance)
@@ -120,7 +121,7 @@ class Solver:
 
         model, error = descend(training, validation, activation, tolerance, generator)
         if len(x) == self.points.count and error.upper > tolerance:
-            model = smoothed(model, training, validation, activation, generator)
+            model = smoothed(model, training, validation, activation, tolerance, generator)
         elif len(x) == self.points.count:
             equations = self._summed(model, training)
             model = reweighed(model, equations, validation, activation, tolerance)

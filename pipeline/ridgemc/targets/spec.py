@@ -1,15 +1,14 @@
 """The `[target]` table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator, model_serializer, model_validator
 
-from ridgemc.common.arrays import finite_array, is_array
+from ridgemc.common.arrays import check_aligned, finite_array, row_labels
 from ridgemc.common.folder import Folder
 from ridgemc.common.spec import NonNegative, PathText, Spec, fold_case, folded_keys, key_error
 from ridgemc.errors import InputError, located
@@ -69,6 +68,11 @@ class TargetSpec(Spec):
         if not isinstance(table, Mapping):
             return table
         folded = folded_keys(table)
+        frame: Any = folded.get("x")
+        names = folded.get("y")
+        listed = names if isinstance(names, list) else [names]
+        if hasattr(frame, "columns") and all(isinstance(n, str) and n in frame for n in listed):
+            folded |= {"x": frame.drop(columns=names), "y": frame[names]}
         for key in "xy" if folded.get("x") is not None else "":
             if isinstance(value := folded.get(key), str | Path):
                 folded[key] = str(value)
@@ -120,14 +124,11 @@ class TargetSpec(Spec):
 
     def data(self, folder: Folder) -> Data:
         if self.path is None:
-            x = self._read("x", folder, header=self.header, columns=self.columns)
-            y = self._read("y", folder)
-            ours, theirs = (
-                getattr(getattr(each, "values", None), "index", None) for each in (self.x, self.y)
-            )
-            are_labelled = is_array(ours) and is_array(theirs) and x.count == y.count
-            if are_labelled and not np.array_equal(np.asarray(ours), np.asarray(theirs)):
-                raise InputError("x and y have different indexes; align their rows first")
+            x, y = self._read("x", folder, self.columns), self._read("y", folder)
+            if self.header is not None and not any(map(_is_table, (self.x, self.y))):
+                raise InputError("header: applies only to tables in files")
+            if x.count == y.count:
+                check_aligned(_labels(self.x, x), _labels(self.y, y))
         else:
             table = FileSpec(kind="file", path=self.path, header=self.header, columns=self.columns)
             x, y = table.read_with_outputs(folder, self.y)
@@ -149,10 +150,20 @@ class TargetSpec(Spec):
             weights = listed.rows(0, listed.count).ravel()
         return Space(space.dim, quadrature(weights, key, space.dim), space.grid)
 
-    def _read(self, key: str, folder: Folder, **keys: Any) -> Given:
+    def _read(self, key: str, folder: Folder, columns: Any = None) -> Given:
         with located(key):
             if isinstance(source := getattr(self, key), str):
-                return FileSpec(kind="file", path=source, **keys).read(None, folder)
-            if any(each is not None for each in keys.values()):
-                raise InputError("`header` and `columns` apply only to tables in files")
+                header = self.header if key in "xy" and _is_table(source) else None
+                file = FileSpec(kind="file", path=source, header=header, columns=columns)
+                return file.read(None, folder)
+            if columns:
+                raise InputError("`columns` applies only to tables in files")
             return Given.of_array(source.values, None, f"array of target.{key}", folder)
+
+
+def _is_table(source: Any) -> bool:
+    return isinstance(source, str) and FileSpec(kind="file", path=source).is_table
+
+
+def _labels(source: Any, rows: Given) -> Sequence[str]:
+    return rows.header.index if isinstance(source, str) else row_labels(source.values)

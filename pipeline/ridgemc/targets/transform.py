@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ridgemc.common.arrays import Array, finite_array
+from ridgemc.common.arrays import Array, check_aligned, finite_array, row_labels
 from ridgemc.errors import InputError, located
 from ridgemc.networks.activations import Activation, ActivationLike, as_activation
 from ridgemc.networks.cores import on_all_cores, serial_blas
@@ -30,6 +30,7 @@ def ridgelet_transform(
     if points.ndim == 1:
         points, directions = points[:, None], directions[..., None]
     shape = _grid_shape(points, values, directions, biases)
+    check_aligned(row_labels(x), row_labels(y))
     count, dim = points.shape
     directions = np.broadcast_to(directions, (*shape, dim)).reshape(-1, dim)
     biases = np.broadcast_to(biases, shape).ravel()
