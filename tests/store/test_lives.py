@@ -87,6 +87,8 @@ def test_every_ready_workflow_is_interrupted_rerun_extended_and_exported(path, t
     table |= {"trials": 2, "widths": table["widths"][:3]}
     if "target" in table:
         table["target"]["tolerance"] = 0.3
+    if "certify" in table:
+        table["certify_cells"] = 20
     life = Life(table, tmp_path / "s.zarr", plain.WORKFLOWS)
     life.interrupt(1)
     ridgemc.run(life.workflow, life.store)

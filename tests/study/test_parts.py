@@ -67,9 +67,10 @@ def test_a_method_knows_whether_it_is_deterministic_and_that_width_costs(method,
     assert 0 < narrow.trial_on_block < wide.trial_on_block
 
 
-@pytest.mark.parametrize("name", list(ALL_METRICS))
+@pytest.mark.parametrize("name", [name for name, m in ALL_METRICS.items() if not m.needs_target])
 def test_a_metric_does_not_depend_on_where_the_inputs_are_cut(name):
-    experiment = experiment_of("gaussian", inputs={"kind": "box", "count": 100}, **ASKING)
+    keys = ASKING | ({"certify": 0.1} if name == "certify" else {})
+    experiment = experiment_of("gaussian", inputs={"kind": "box", "count": 100}, **keys)
     metric, block = experiment.metrics[name], experiment.block(0)
     [errors] = networks_of(experiment, 0, [3, 9]).errors(experiment.problem, block)
 

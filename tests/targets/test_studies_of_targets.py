@@ -96,7 +96,7 @@ def test_held_out_rows_are_never_fitted(tmp_path):
     assert (results.input_count, len(np.unique(given["x"], axis=0))) == (90, 30)
     assert results.fit_overlap == 0
     assert (results.l2_error / results.target_spread).min() > 0.9
-    assert (results.l2_error / results.target_spread).max() < 1.4
+    assert results.l2_error.max() < 1.3 * y.std()
 
 
 def test_the_order_of_the_rows_changes_nothing():
@@ -246,3 +246,14 @@ def test_rows_in_another_order_are_refused_wherever_they_have_labels(tmp_path):
             ridgemc.represent(dict(zip("xy", pair, strict=True)), "tanh")
     with pytest.raises(ridgemc.InputError, match="different indexes"):
         ridgemc.ridgelet_transform(x, y, [1, 0], 0)
+
+
+def test_the_spread_and_the_representation_error_add_up_over_blocks(tmp_path):
+    table = with_target(FUNCTION, function=lambda x: 1e8 + function(x)) | {"widths": [2**22]}
+    table["inputs"] = BOX | {"kind": "grid", "points": 150}
+    del table["inputs"]["count"]
+    results = run(table)
+    x = np.stack(np.meshgrid(*np.linspace(BOX["low"], BOX["high"], 150).T), -1).reshape(-1, 2)
+    assert float(results.target_spread) == pytest.approx(function(x).std(), rel=1e-6)
+    assert abs(results.representation_error / results.l2_error - 1) < 0.02
+    assert abs(results.representation_sup_error / results.sup_error - 1) < 0.02

@@ -5,7 +5,7 @@ import numpy as np
 from ridgemc.analysis.curves import Curves
 from ridgemc.analysis.floors import ABOVE_ROUNDING
 from ridgemc.analysis.jackknife import mean_replicates, standard_error
-from ridgemc.analysis.metrics import SUPREMA
+from ridgemc.analysis.metrics import CERTIFIED, SUPREMA
 from ridgemc.common.arrays import Array
 
 _STANDARD_ERRORS = 5
@@ -19,7 +19,8 @@ def bound_arrays(curves: Curves, relative: bool = False) -> dict[str, Array]:
     # the measured inputs, and NaN breaks no bound.
     has_target = curves.has("target") | ~np.isnan(curves.representation)
     offset = np.where(curves.names == "sup_searched", np.nan, curves.representation)
-    least = curves.mean - np.where(has_target, offset, 0)[:, None]
+    offset = np.where(curves.names == CERTIFIED, np.nan, np.where(has_target, offset, 0))
+    least = curves.mean - offset[:, None]
     above = least - bound > _STANDARD_ERRORS * uncertainty
 
     sign_bound = np.full_like(bound, np.nan)
@@ -40,4 +41,16 @@ def bound_arrays(curves: Curves, relative: bool = False) -> dict[str, Array]:
         "bound": bound / unit,
         "sign_bound": sign_bound / unit,
         "above_bound": above & (curves.mean > ABOVE_ROUNDING * curves.rounding),
+        **(_bracket_arrays(curves, unit) if CERTIFIED in curves.results else {}),
+    }
+
+
+def _bracket_arrays(curves: Curves, unit: Array) -> dict[str, Array]:
+    """For certified curves: the mean lower end over the same trials, and where a gap was missed."""
+    is_certified = (curves.names == CERTIFIED)[:, None, None] & ~np.isnan(curves.errors)
+    lower = np.where(is_certified, curves.read("sup_searched", "trial", "width"), np.nan)
+    most = (1 + curves.setting("certify").astype(float))[:, None, None] * lower
+    return {
+        "bracket_low": mean_replicates(lower)[:, 0] / unit,
+        "gap_missed": (curves.errors > most).any(axis=1),
     }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ridgemc.analysis.metrics import Metric, metrics_in
+from ridgemc.analysis.metrics import CERTIFIED, Metric, metrics_in
 from ridgemc.common.arrays import Array
 from ridgemc.common.dotted import value_at, with_values
 from ridgemc.common.labels import CASE, LABEL, dimension_name
@@ -76,9 +76,13 @@ def completeness(results: xr.Dataset) -> str:
     """How much of an unfinished study is there; empty for a finished one."""
     sizes = swept_sizes(results) | {dim: results.sizes[dim] for dim in ("trial", "width")}
     shape = (-1, sizes["trial"], sizes["width"])
+    is_uncertified = values_along(results, "trial", sizes).reshape(shape) >= values_along(
+        results, "certified_trials", sizes
+    ).reshape(shape)
     missing = [
         np.isnan(values_along(results, name, sizes)).reshape(shape)
         & is_asked(results, metric)[:, None, None]
+        & ~(is_uncertified & (name == CERTIFIED))
         for name, metric in metrics_in(results).items()
     ]
     computed = ~np.any(missing, axis=0)

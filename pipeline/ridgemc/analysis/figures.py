@@ -53,6 +53,7 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "at_floor": ("at the floor", {"markerfacecolor": "white", "markersize": 5}),
     "near_rounding": ("near rounding", _BOXED),
     "near_reference": ("near the reference's error", _BOXED | {"marker": "D"}),
+    "gap_missed": ("gap not reached", {"marker": "v", "markerfacecolor": "none", "markersize": 10}),
     "rising": ("rising", {"marker": "^", "markerfacecolor": "none", "markersize": 10}),
     "above_bound": ("above its bound", {"marker": "x", "markersize": 9}),
 }
@@ -174,7 +175,7 @@ def _cases(
 ) -> list[Case]:
     # A store joins all panels of a key that it does not sweep, but not those of a search it lacks.
     swept = {key for curves in studies.values() for key in curves.keys}
-    settings = [metric.setting for metric in METRICS.values() if metric.setting in swept]
+    settings = swept & {METRICS["sup_searched"].setting}
     cases = []
     for name, curves in studies.items():
         columns, listed = statistics(curves), listed_keys(curves.results)
@@ -279,8 +280,11 @@ def _paint_errors(ax: Axes, members: list[tuple[Case, Style]]) -> Key:
         if np.isnan(mean).all():
             continue
         low, high = case.values["error_quantile"].T
+        shade = "10–90% of trials"
+        if (case.values.get("bracket_low", np.zeros(1)) > 0).any():
+            low, high, shade = case.values["bracket_low"], mean, "certified bracket"
         band = (np.where(low > 0, low, mean), high)
-        key |= _paint_curve(ax, case, style, mean, band, "10–90% of trials", len(members))
+        key |= _paint_curve(ax, case, style, mean, band, shade, len(members))
         starts.append((mean * np.sqrt(case.widths))[mean > 0][0])
         for name in _drawn_bounds(case):
             title, dashes = _BOUNDS[name]

@@ -59,7 +59,7 @@ def _tidy_rows(name: str, report: Report) -> Iterator[Record]:
     for record, *curve in zip(report.records, *columns.values(), strict=True):
         found = {key: _inert(value) for key, value in _portable({"store": name} | record).items()}
         for key in (*FLAGGED_WIDTHS, "trials"):  # these have a value for each width instead
-            del found[key]
+            found.pop(key, None)
         case = {"store": found["store"], "metric": found["metric"]}
         for row in zip(widths, *curve, strict=True):
             yield case | dict(zip(["width", *columns], row, strict=True)) | found

@@ -37,8 +37,17 @@ METRICS = {
         setting="search_sup",
         representation="representation_sup_error",
     ),
+    "sup_certified": Metric(
+        "certified sup error",
+        "reference_sup",
+        "a proved upper bound on the supremum over the whole set",
+        _LARGEST_VALUE,
+        setting="certify",
+        representation="representation_sup_error",
+    ),
 }
-SUPREMA = ("sup_searched", "sup_error")  # the measures of the supremum, strongest first
+CERTIFIED = "sup_certified"
+SUPREMA = (CERTIFIED, "sup_searched", "sup_error")  # the measures of the supremum, strongest first
 STRONGEST = "sup"  # in place of a metric's name: the first of `SUPREMA` that each case has
 HELD_OUT = "held-out"  # rows of a target's data
 

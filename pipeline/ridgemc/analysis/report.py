@@ -27,6 +27,7 @@ FLAGGED_WIDTHS = {
     "near_rounding_widths": "near_rounding",
     "near_reference_widths": "near_reference",
     "above_bound_widths": "above_bound",
+    "gap_missed_widths": "gap_missed",  # only where there are certificates
 }
 
 
@@ -50,7 +51,7 @@ class Report:
         self.trend, self.bounds = trend_of(curves), bound_arrays(curves)
         arrays = rate_arrays(curves, self.trend) | self.bounds | representation_arrays(curves)
         columns = _columns(arrays)
-        for key, flag in FLAGGED_WIDTHS.items():
+        for key, flag in (each for each in FLAGGED_WIDTHS.items() if each[1] in arrays):
             columns[key] = [
                 list(compress(curves.widths.tolist(), row)) for row in arrays[flag].tolist()
             ]

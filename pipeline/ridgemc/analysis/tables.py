@@ -8,6 +8,7 @@ import numpy as np
 
 from ridgemc.analysis.curves import label_text
 from ridgemc.analysis.metrics import (
+    CERTIFIED,
     SUPREMA,
     Inputs,
     meaning,
@@ -17,6 +18,7 @@ from ridgemc.analysis.metrics import (
 )
 from ridgemc.analysis.report import Record, Report, Target
 from ridgemc.analysis.representation import BOUNDS_REMARK
+from ridgemc.common.labels import rounded_up
 
 _INTERVAL = "95% interval"
 
@@ -31,7 +33,7 @@ class Table(NamedTuple):
 
 def main_tables(report: Report) -> list[Table]:
     target = [_target_table(report, report.target)] if report.target else []
-    return [rates_table(report), *representation_tables(report), *target]
+    return [rates_table(report), *_bracket_tables(report), *representation_tables(report), *target]
 
 
 def rates_table(report: Report) -> Table:
@@ -75,6 +77,23 @@ def rates_table(report: Report) -> Table:
         remarks.append("The method is deterministic, so there are no intervals.")
         return _without_intervals(table)
     return table
+
+
+def _bracket_tables(report: Report) -> list[Table]:
+    curves, rows = report.curves, []
+    for record, curve in zip(report.records, np.flatnonzero(curves.applies), strict=True):
+        for place in np.flatnonzero(curves.trials[curve] * (record["metric"] == CERTIFIED)):
+            low, high = report.bounds["bracket_low"][curve, place], curves.mean[curve, place]
+            numbers = [f"{low:.2e}", rounded_up(high, 3), f"{high / low:.3f}" if low else "-"]
+            note = "gap not reached" * bool(report.bounds["gap_missed"][curve, place])
+            sizes = [str(curves.widths[place]), str(curves.trials[curve, place])]
+            rows.append([*_case(report, record), *sizes, *numbers, note])
+    names = [*map(label_text, curves.keys), "width"]
+    header = [*names, "trials", "lower", "upper", "ratio", ""]
+    remark = (
+        "Each network's supremum lies in its bracket. These are means over the certified trials."
+    )
+    return [Table("Certified brackets", header, rows, len(names), [remark])] if rows else []
 
 
 def representation_tables(report: Report) -> list[Table]:
@@ -121,7 +140,7 @@ def _target_table(report: Report, target: Target) -> Table:
             norm_meaning(report.curves.kinds[metric], each) for metric, each in inputs.items()
         )
         remarks += [f"The target is a share of {norm}." for norm in norms]
-    if inputs.keys() & set(SUPREMA):
+    if inputs.keys() & set(SUPREMA) - {CERTIFIED}:
         remarks.append("The supremum itself may need a far greater width.")
 
     error = "relative " * target.relative + (" or ".join(inputs) or target.metric)
@@ -174,6 +193,11 @@ def alerts(report: Report) -> list[str]:
     if rising := cases("rising_widths"):
         found.append(
             f"In {rising} the error is rising: a wider network is worse than a narrower one."
+        )
+    if wide := cases("gap_missed_widths"):
+        found.append(
+            f"In {wide} the gap was not reached. The brackets hold, and a larger certify_cells "
+            "may narrow them."
         )
     if missed := cases("representation_note"):
         found.append(f"In {missed} the representation error is above target.tolerance.")

@@ -16,6 +16,7 @@ from ridgemc.measures.terms import Bells, Smoothed
 from ridgemc.networks.activations import ACTIVATIONS
 from ridgemc.networks.expansion import add_by_degree, weighted_powers
 from ridgemc.networks.kernels.taylor import CRAMER, derivative_size
+from ridgemc.networks.monomials import Monomials
 
 
 class _OfDistances(Part):
@@ -54,6 +55,7 @@ class SmoothedPart(_OfDistances):
         self._variance = term.variance + middle @ middle
         self._size = float(np.linalg.norm(v[0]))
         # What f changes by at most, for each unit of standard deviation.
+        self.highest_order = 2 if term.activation == "relu" else Part.highest_order
         self._slope = derivative_size(term.activation, 1) * (
             0.4 if term.activation == "relu" else 0.8
         )
@@ -72,42 +74,79 @@ class SmoothedPart(_OfDistances):
         part._doubt += 2 * abs(self._pulls[dropped]).sum() + crossing
         return part
 
+    @np.errstate(all="ignore")
     def enclose(self, enclosure: Enclosure) -> None:
-        basis, (centres, halves), order = enclosure.basis, enclosure.cells, enclosure.basis.order
+        basis, (centres, halves), v = enclosure.basis, enclosure.cells, self._term.v
         pulls = self._pulls[:, None] + self._gram @ centres
         variance = self._square(enclosure, pulls)
-        variance[0] = self._variance + ((pulls + self._pulls[:, None]) * centres).sum(axis=0)
+        variance[0] = ((pulls + self._pulls[:, None]) * centres).sum(axis=0)
+        variance[0] += self._variance + self._doubt  # so that rounding never leaves it too small
         low = np.maximum(variance[0] - abs(variance[basis.degrees[1]]).sum(axis=0), self._least)
         high = np.maximum(variance[0] + abs(variance[1:]).sum(axis=0), low)
-        middle, half = (high + low) / 2, (high - low) / 2 + EPS * high + 1e-300
-        nodes = chebyshev.chebpts1(order + 1)
-        term, at = self._term, (middle + np.outer(nodes, half)).clip(0)
-        values, _ = gaussian_mean(ACTIVATIONS[term.activation], term.mean, at.ravel())
-        powers = np.linalg.solve(np.vander(nodes), values.reshape(at.shape))
+        polynomial, rest = self._interpolated(basis, variance, low, high)
 
-        variance[0] -= middle
-        variance /= half  # from −1 to 1
-        polynomial = powers[0] * variance
+        # Near the origin the derivatives of g may be huge, and less does better.
+        if self._term.activation == "relu":
+            crude, slack, bound = self._convex(basis, variance, low, high)
+            is_crude = ~(rest < bound + (slack[0] + slack[basis.squares].sum(axis=0)) / 2)
+            sign = -1 if v.shape[1] == 1 and v[0, 0] < 0 else 1
+            enclosure.add_slack(sign, np.where(is_crude, self._size * slack, 0))
+        else:
+            crude, bound = np.zeros_like(polynomial), self._slope * (high**0.5 - low**0.5)
+            crude[0], is_crude = self._values(low), ~(rest < bound)
+        polynomial, rest = np.where(is_crude, crude, polynomial), np.where(is_crude, bound, rest)
+        for part, weights in zip((polynomial.real, polynomial.imag), v, strict=False):
+            enclosure.coefficients += part[:, None] * weights[:, None]
+        doubt = 2 * self._doubt
+        rest += np.fmin(
+            self._slope * doubt**0.5, doubt * self._derivative(1, (low - doubt).clip(0))
+        )
+        enclosure.add_rest(self._size * rest, self._lengths[:, None] * halves)
+
+    def _interpolated(
+        self, basis: Monomials, variance: Array, low: Array, high: Array
+    ) -> tuple[Array, Array]:
+        """g at Chebyshev's points, as a polynomial on the cell, and a bound on its error."""
+        terms, middle, half = (
+            basis.order + 1,
+            (high + low) / 2,
+            (high - low) / 2 + EPS * high + 1e-300,
+        )
+        nodes, scaled = chebyshev.chebpts1(terms), variance / half
+        scaled[0] = (variance[0] - middle) / half
+        powers = np.linalg.solve(np.vander(nodes), self._values(middle + np.outer(nodes, half)))
+        polynomial = powers[0] * scaled
         polynomial[0] += powers[1]
-        rest = 2 * (half / 2) ** (order + 1) * self._derivative(order + 1, low)
-        rest /= math.factorial(order + 1)
+        rest = 2 * (half / 2) ** terms * self._derivative(terms, low) / math.factorial(terms)
         for power in powers[2:]:
-            polynomial, beyond = basis.product(polynomial, variance)
+            polynomial, beyond = basis.product(polynomial, scaled)
             polynomial[0] += power
             rest += beyond
-        # Near the origin the derivatives may be unbounded, and one value does better.
-        spread = self._slope * (np.sqrt(high) - np.sqrt(low))
-        is_flat = ~(rest < spread)
-        polynomial[:, is_flat] = 0
-        polynomial[0, is_flat] = values.reshape(at.shape)[0, is_flat]
-        least = (low - self._doubt).clip(0)
-        doubt = np.fmin(
-            self._slope * math.sqrt(self._doubt), self._doubt * self._derivative(1, least)
+        return polynomial, rest
+
+    def _convex(
+        self, basis: Monomials, variance: Array, low: Array, high: Array
+    ) -> tuple[Array, Array, Array]:
+        """Under ReLU, f lies above its tangent, by at most a quadratic and a rest.
+
+        For it is a convex function of σ = √s, and σ ≤ (s + τ²) / 2τ for any τ.
+        """
+        stds = np.sqrt([low, variance[0], high]) + 1e-150
+        least, slope, most = np.exp((self._term.mean / stds) ** 2 / -2) / math.sqrt(2 * math.pi)
+        tangent, std, linear = np.zeros_like(variance), stds[1], basis.degrees[1]
+        tangent[linear] = slope * variance[linear] / (2 * std)
+        typical = np.sqrt(std**2 + variance[basis.squares].sum(axis=0))
+        slack = slope * variance / (2 * typical) - tangent
+        tangent[0], slack[0] = (
+            self._values(variance[0]),
+            slope * (typical - std) ** 2 / (2 * typical),
         )
-        rest = np.where(is_flat, spread, rest) + 2 * doubt
-        for part, v in zip((polynomial.real, polynomial.imag), term.v, strict=False):
-            enclosure.coefficients += part[:, None] * v[:, None]
-        enclosure.add_rest(self._size * rest, self._lengths[:, None] * halves)
+        return tangent, slack, (most - least) * np.ptp(stds, axis=0)
+
+    def _values(self, variances: Array) -> Array:
+        activation = ACTIVATIONS[self._term.activation]
+        values, _ = gaussian_mean(activation, self._term.mean, variances.clip(0).ravel())
+        return values.reshape(variances.shape)
 
     def _derivative(self, n: int, variance: Array) -> Array:
         """|g⁽ⁿ⁾| from this variance on. It is E β⁽²ⁿ⁾ / 2ⁿ, by the heat equation.

@@ -5,25 +5,20 @@ from typing import Annotated
 
 import typer
 
-from ridgemc.cli.options import StoreArgument, one_case
+from ridgemc.cli.options import OneCase, OwnWorkflow, StoreArgument, Trial, one_case
 
 
 def export(
     store: StoreArgument,
     width: Annotated[int, typer.Option(help="One of the store's widths.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="A .npz or .safetensors file.")],
-    trial: Annotated[int, typer.Option(help="Counted from 0.")] = 0,
-    case: Annotated[
-        list[str] | None, typer.Option(help="KEY=VALUE, as often as it takes to name one case.")
-    ] = None,
+    trial: Trial = 0,
+    case: OneCase = None,
     inputs: Annotated[
         Path | None,
         typer.Option(help="Also write the inputs `x` and their `reference` to an .npz."),
     ] = None,
-    workflow: Annotated[
-        Path | None,
-        typer.Option(help="Needed if the study ran your code, or its files have moved."),
-    ] = None,
+    workflow: OwnWorkflow = None,
 ) -> None:
     """Write the network behind one stored error, after checking it against that error.
 

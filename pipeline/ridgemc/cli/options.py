@@ -17,6 +17,16 @@ StoreOption = Annotated[
 Workers = Annotated[
     int | None, typer.Option(min=1, help="How many threads or workers. [default: one to a core]")
 ]
+Cluster = Annotated[
+    str, typer.Option(help="threads, local, a scheduler's address, or a PROFILE.toml.")
+]
+OneCase = Annotated[
+    list[str] | None, typer.Option(help="KEY=VALUE, as often as it takes to name one case.")
+]
+Trial = Annotated[int, typer.Option(help="Counted from 0.")]
+OwnWorkflow = Annotated[
+    Path | None, typer.Option(help="Needed if the study ran your code, or its files have moved.")
+]
 
 
 def store_for(workflow: Path, store: str | None) -> str:

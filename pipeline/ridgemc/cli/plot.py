@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ridgemc.analysis.metrics import STRONGEST
-from ridgemc.cli.options import one_case
+from ridgemc.cli.options import OwnWorkflow, Trial, one_case
 from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, files_read, open_stores
 from ridgemc.common import outputs
 from ridgemc.common.labels import dimension_name
@@ -36,6 +36,14 @@ def plot(
     spectrum: Annotated[
         bool, typer.Option("--spectrum", help="Draw one case's measure in place of the error.")
     ] = False,
+    error_map: Annotated[
+        bool, typer.Option("--error-map", help="Draw where one network errs.")
+    ] = False,
+    width: Annotated[
+        int | None, typer.Option(help="Of that network. [default: the largest]")
+    ] = None,
+    trial: Trial = 0,
+    workflow: OwnWorkflow = None,
 ) -> None:
     """Draw the error against the width.
 
@@ -47,6 +55,12 @@ def plot(
     from ridgemc.analysis.cases import completeness
     from ridgemc.common.disk import replacing
 
+    if spectrum + error_map + local_rates > 1:
+        raise InputError("choose one of --spectrum, --error-map and --local-rates")
+    if (spectrum or error_map) and len(stores) > 1:
+        raise InputError("this figure shows one case of one store")
+    if (width is not None or trial or workflow) and not error_map:
+        raise InputError("--width, --trial and --workflow name a network for --error-map")
     studies = open_stores(stores, cases)
     outputs.check([(output, [f".{form}" for form in canvas.FORMATS])], files_read(studies))
     color = color and dimension_name(color)
@@ -54,9 +68,15 @@ def plot(
         from ridgemc.analysis.spectrum import plot_spectrum
         from ridgemc.study import stored
 
-        if len(stores) > 1 or local_rates:
-            raise InputError("--spectrum draws one case of one store, and no rates")
         figure = plot_spectrum(stored.measure(stores[0], one_case(cases)))
+    elif error_map:
+        from ridgemc.analysis.error_map import plot_error_map
+        from ridgemc.study import error_map as maps
+        from ridgemc.study.redraw import StoredNetwork
+
+        width = int(studies[stores[0]].width.max()) if width is None else width
+        network = StoredNetwork(stores[0], width, trial, one_case(cases), workflow)
+        figure = plot_error_map(maps.error_map(network))
     elif local_rates:
         figure = figures.plot_local_rates(studies, metric, color=color)
     else:

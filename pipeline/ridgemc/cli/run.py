@@ -3,11 +3,9 @@
 import os
 import signal
 import sys
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
-import typer
-
-from ridgemc.cli.options import StoreOption, Workers, WorkflowFile, store_for
+from ridgemc.cli.options import Cluster, StoreOption, Workers, WorkflowFile, store_for
 from ridgemc.cli.progress import duration, reporter
 from ridgemc.errors import RunError
 
@@ -15,9 +13,7 @@ from ridgemc.errors import RunError
 def run(
     workflow: WorkflowFile,
     store: StoreOption = None,
-    cluster: Annotated[
-        str, typer.Option(help="threads, local, a scheduler's address, or a PROFILE.toml.")
-    ] = "threads",
+    cluster: Cluster = "threads",
     workers: Workers = None,
 ) -> None:
     """Run a study, or whatever its store still lacks of it.

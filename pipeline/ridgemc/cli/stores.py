@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 METRIC_CHOICES = (
-    "sup (the default: the strongest measure of the supremum that each case has), sup_searched, "
-    "sup_error or l2_error."
+    "sup (the default: the strongest measure of the supremum that each case has), sup_certified, "
+    "sup_searched, sup_error or l2_error."
 )
 Stores = Annotated[
     list[str], typer.Argument(metavar="STORE...", help="One store, or several to compare.")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
 from ridgemc.errors import InputError
@@ -48,3 +49,8 @@ def _parsed(value: Any) -> Any:
     with suppress(TypeError, ValueError):
         return json.loads(value)
     return value
+
+
+def rounded_up(bound: float, digits: int = 6) -> str:
+    """An upper bound that stays one in print."""
+    return f"{float(Context(digits, ROUND_CEILING).create_decimal(bound)):.{digits - 1}e}"

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_serializer
 
 from ridgemc.certificates.error import MOST_AXES, Curved, Error, check_curvature
 from ridgemc.certificates.frontier import Bounded, Frontier, halved
@@ -34,6 +34,11 @@ class Certificate(Search):
         certify: Annotated[float, Field(ge=1e-4, le=1e3)] | None = None
         certify_cells: Annotated[Whole, Field(ge=2, le=10**11)] = 10**5
         certify_trials: Annotated[Whole, Field(ge=1)] = 1
+
+        @model_serializer(mode="wrap")
+        def _without_idle_keys(self, dump: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+            idle = () if self.certify else ("certify_cells", "certify_trials")
+            return {key: value for key, value in dump(self).items() if key not in idle}
 
     replaces, is_open_ended = Search, True
     variables: ClassVar = Search.variables | {

@@ -65,11 +65,13 @@ class Search(FollowUp):
 
     def rounds(self, networks: Any, widths: Sequence[int], total: Statistic) -> Rounds:
         [found] = yield [
-            Work("search", self._search, (networks, total), self.costs(widths).follow_up)
+            Work("search", self._search, (networks, widths, total), self.costs(widths).follow_up)
         ]
         return dict(found)
 
-    def _search(self, networks: Networks, worst: Statistic) -> dict[str, Array]:
+    def _search(
+        self, networks: Networks, widths: Sequence[int], worst: Statistic
+    ) -> dict[str, Array]:
         problem, region = self.problem, self.problem.inputs
         assert isinstance(region, CompactSet)
         wanted = np.unique(worst["rows"])
@@ -81,9 +83,7 @@ class Search(FollowUp):
         scout_count = max(_STARTS, len(fresh) * _SCOUTS // _SCREENED)
 
         errors, inputs = [], []
-        for width, squares, rows in zip(
-            networks.widths, worst["squares"], worst["rows"], strict=True
-        ):
+        for width, squares, rows in zip(widths, worst["squares"], worst["rows"], strict=True):
             landscape = Landscape(problem, region, *networks.network(problem, width))
             screened = landscape.heights(x, reference)
             scouts, heights = landscape.climb(fresh[np.argsort(-screened)[:scout_count]], steps=15)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +32,9 @@ from ridgemc.networks.cores import core_count
 from ridgemc.networks.network import Network
 from ridgemc.networks.neurons import Neurons
 from ridgemc.problems.problem import Problem
-from ridgemc.study import cases
-from ridgemc.workflow.workflow import Point, Workflow
+from ridgemc.study import cases, stored
+from ridgemc.study.preparation import Study
+from ridgemc.workflow.workflow import Workflow
 
 
 class Bracket(NamedTuple):
@@ -63,6 +65,10 @@ def certify(
     """
     if not isinstance(network, Network):
         raise InputError(f"network: must be a ridgemc.Network, not {network!r:.60}")
+    if not (isinstance(reference, Measure) or callable(reference)):
+        raise InputError(
+            f"reference: must be a measure, a network or a function, not {reference!r:.60}"
+        )
     keys: dict[str, Any] = {"measure": reference}
     if isinstance(reference, Network):
         keys = {"measure": _AsNetwork(reference)}
@@ -74,26 +80,44 @@ def certify(
         raise InputError("curvature: is for a reference that is a function")
     keys |= {"activation": network.activation, "inputs": with_count(inputs), "method": "sample"}
     workflow = Workflow(trials=1, widths=[1], **keys)
-    return in_case(network, workflow, (), gap, cells, choose(cluster, workers), progress)
+    experiment = cases.alone(workflow, ())
+    return _certified(network, experiment, gap, cells, choose(cluster, workers), progress)
 
 
-def in_case(
-    network: Network,
-    workflow: Workflow,
-    point: Point,
+def of_file(
+    path: Path,
+    workflow: Path,
+    case: Mapping[str, Any],
     gap: float,
-    cells: int | None,
+    cells: float | None,
+    choice: Choice,
+    progress: Callable[[float], None],
+) -> Bracket:
+    """Against the reference and on the set of one of a workflow's cases."""
+    loaded = Workflow.load(workflow)
+    header = Study(loaded).header
+    experiment = cases.alone(
+        loaded, stored.point_of(header, loaded, stored.case_index(header, case))
+    )
+    network = Network.load(path, experiment.problem.activation)
+    return _certified(network, experiment, gap, cells, choice, progress)
+
+
+def _certified(
+    network: Network,
+    experiment: Experiment,
+    gap: float,
+    cells: float | None,
     choice: Choice,
     progress: Callable[[float], None] | None,
 ) -> Bracket:
-    """Against the reference and on the set of one case."""
-    experiment = certifying(cases.alone(workflow, point), gap, cells, network.width)
     _check_suits(network, experiment.problem)
+    experiment = certifying(experiment, gap, cells, network.width)
     with choice.start(core_count()) as engine:
         return bracket(network, experiment, engine, progress or (lambda share: None))
 
 
-def certifying(experiment: Experiment, gap: float, cells: int | None, width: int) -> Experiment:
+def certifying(experiment: Experiment, gap: float, cells: float | None, width: int) -> Experiment:
     """With a certificate as its only metric. Refuses one that cannot have it."""
     keys = validated(
         Certificate.Keys, {"certify": gap, "certify_cells": 2 if cells is None else cells}
@@ -133,11 +157,6 @@ def _check_suits(network: Network, problem: Problem) -> None:
         )
     if ours.output_weights is not None and not ours.outputs.same_as(problem.measure.outputs):
         raise InputError("the network and the reference have different output_weights")
-    if network.activation.name != problem.activation.name:
-        raise InputError(
-            f"the network's activation is {network.activation.name}, "
-            f"but the workflow's is {problem.activation.name}"
-        )
 
 
 @dataclass(frozen=True)
