@@ -110,11 +110,11 @@ def test_a_small_budget_widens_the_bracket(cells):
     sampled = ridgemc.sample(measure, 50, "tanh")
     found = ridgemc.certify(sampled, measure, BOX, cells=cells)
     assert not found.reached
-    assert found.lower < found.upper <= 2 + 1e-6 + 0.8 * 3 * 8
+    assert found.lower < found.upper < 4.01  # neither term changes by more than 2
 
 
 def test_cells_that_find_no_room_keep_their_bounds(monkeypatch):
-    first, second = network(0, 30, 4, "relu"), network(1, 30, 4, "relu")
+    first = ridgemc.sample(second := ridgemc.Gaussian(4), 300, "relu")
     roomy = ridgemc.certify(first, second, BOX, 0.001)
     monkeypatch.setattr(frontier, "_BYTES", 200)
     assert ridgemc.certify(first, second, BOX, 0.001).upper > roomy.upper * 1.01

@@ -93,7 +93,7 @@ class Error:
     def cell_seconds(self) -> float:
         """On one core. It sets budgets and rounds, so it must not depend on the machine."""
         terms, sums = sum(part.terms for part in self.parts), self.basis.count * len(self.constant)
-        return 1e-6 + 2e-8 * sums + terms * (3e-9 + 5e-11 * (sums + 3 * self.basis.dim))
+        return 1e-6 + 2e-8 * sums + terms * (8e-9 + 8e-11 * (sums + 3 * self.basis.dim))
 
     @property
     def ceiling(self) -> float:

@@ -15,7 +15,7 @@ from ridgemc.measures.smoothing import gaussian_mean
 from ridgemc.measures.terms import Bells, Smoothed
 from ridgemc.networks.activations import ACTIVATIONS
 from ridgemc.networks.expansion import add_by_degree, weighted_powers
-from ridgemc.networks.kernels.taylor import CRAMER, derivative_size
+from ridgemc.networks.kernels.taylor import CRAMER, derivative_size, largest_values
 from ridgemc.networks.monomials import Monomials
 
 
@@ -62,7 +62,8 @@ class SmoothedPart(_OfDistances):
         largest = math.sqrt(self._variance) + self._lengths.sum()
         changes = (self._lengths**2 + 2 * abs(self._pulls)) / (largest or 1)
         self.importance = self._size * self._slope * changes
-        self.swing = self._size * self._slope * float(self._lengths.sum())
+        [height] = largest_values(term.activation, np.full(1, np.inf))
+        self.swing = self._size * min(self._slope * float(self._lengths.sum()), 2 * height)
         self._doubt = EPS * (region.dim + 100) * largest**2  # about s
         self.margin = 1e-12 * self._size * (3 + 4 * (abs(term.mean) + largest))
         self.terms = 100
@@ -88,7 +89,7 @@ class SmoothedPart(_OfDistances):
         # Near the origin the derivatives of g may be huge, and less does better.
         if self._term.activation == "relu":
             crude, slack, bound = self._convex(basis, variance, low, high)
-            is_crude = ~(rest < bound + (slack[0] + slack[basis.squares].sum(axis=0)) / 2)
+            is_crude = ~(rest < bound + (slack[0] + abs(slack[1:]).sum(axis=0)) / 2)
             sign = -1 if v.shape[1] == 1 and v[0, 0] < 0 else 1
             enclosure.add_slack(sign, np.where(is_crude, self._size * slack, 0))
         else:
@@ -127,21 +128,28 @@ class SmoothedPart(_OfDistances):
     def _convex(
         self, basis: Monomials, variance: Array, low: Array, high: Array
     ) -> tuple[Array, Array, Array]:
-        """Under ReLU, f lies above its tangent, by at most a quadratic and a rest.
+        """Under ReLU: a quadratic below f, and a second quadratic and a rest that cover the gap.
 
-        For it is a convex function of σ = √s, and σ ≤ (s + τ²) / 2τ for any τ.
+        f is convex in σ = √s = ‖y‖, and σ ≤ (s + τ²) / 2τ for any τ. Let y have the part q along
+        its value y₀ at the centre, and w ≤ W across it. Then σ = q + w² / (σ + q), which is tight
+        at the centre, and σ ≥ (σ₀ q + w²) / √(σ₀² + W²), which is at the corners.
+        The mean of the two does best.
         """
         stds = np.sqrt([low, variance[0], high]) + 1e-150
         least, slope, most = np.exp((self._term.mean / stds) ** 2 / -2) / math.sqrt(2 * math.pi)
-        tangent, std, linear = np.zeros_like(variance), stds[1], basis.degrees[1]
-        tangent[linear] = slope * variance[linear] / (2 * std)
-        typical = np.sqrt(std**2 + variance[basis.squares].sum(axis=0))
-        slack = slope * variance / (2 * typical) - tangent
-        tangent[0], slack[0] = (
-            self._values(variance[0]),
-            slope * (typical - std) ** 2 / (2 * typical),
-        )
-        return tangent, slack, (most - least) * np.ptp(stds, axis=0)
+        below, std, (_, linear, square) = np.zeros_like(variance), stds[1], basis.degrees
+        along, reach = variance[linear] / (2 * std), np.sqrt(abs(variance[square]).sum(axis=0))
+        cornered = 0.5 / np.hypot(std, reach)
+        shrunk = 0.5 + cornered * std
+        bend = cornered + 0.5 / (stds[2] + std + abs(along).sum(axis=0))
+        below[0], below[linear] = (shrunk - 1) * std, shrunk * along
+        below[square] = bend * (variance[square] - basis.square(along))
+        tau = np.maximum(std, 0.7 * reach)
+        above = variance / (2 * tau)
+        above[0] = (tau - std) ** 2 / (2 * tau)
+        slack, below = slope * (above - below), slope * below
+        below[0] += self._values(variance[0])
+        return below, slack, (most - least) * np.ptp(stds, axis=0)
 
     def _values(self, variances: Array) -> Array:
         activation = ACTIVATIONS[self._term.activation]

@@ -10,7 +10,7 @@ from ridgemc.certificates.parts import EPS, Part
 from ridgemc.common.arrays import Array
 from ridgemc.networks import expansion
 from ridgemc.networks.activations import ACTIVATIONS
-from ridgemc.networks.kernels.taylor import derivative_size
+from ridgemc.networks.kernels.taylor import derivative_size, largest_values
 from ridgemc.networks.neurons import Neurons
 
 _BLOCK = 512  # dropped coefficients that are bounded together
@@ -40,7 +40,7 @@ class RidgePart(Part):
     @property
     def heights(self) -> Array:
         """At least each neuron's largest value."""
-        return _heights(self.name, abs(self.neurons.c) + abs(self.neurons.a).sum(axis=1))
+        return largest_values(self.name, abs(self.neurons.c) + abs(self.neurons.a).sum(axis=1))
 
     def enclose(self, enclosure: Enclosure) -> None:
         neurons, cells = self.neurons, enclosure.cells
@@ -91,13 +91,8 @@ def rounding(neurons: Neurons, name: str, reach: Array, steps: int) -> float:
     """Of the sums, and of each argument, which adds up `steps` products of total size `reach`."""
     sizes = np.linalg.norm(neurons.v, axis=1)
     arguments = ACTIVATIONS[name].lipschitz * (reach + 2 * (name == "cos"))
-    terms = 2 * _heights(name, reach)
+    terms = 2 * largest_values(name, reach)
     if name != "relu":  # on a cell where |δ| ≤ 1; on a larger one, Lagrange's bound dwarfs rounding
         terms += sum(derivative_size(name, n) / math.factorial(n) for n in range(1, 9))
     additions = min(len(sizes), expansion.LONGEST_RUN) + len(sizes) / 16 + 100
     return float(EPS * sizes @ (additions * terms + (steps + 8) * arguments))
-
-
-def _heights(name: str, reach: Array) -> Array:
-    """At least |β(u)| for |u| ≤ reach."""
-    return reach if name in ("relu", "gelu") else np.full(len(reach), 3.0 if name == "he4" else 1.0)

@@ -96,7 +96,10 @@ class Certificate(Search):
         [error] = yield [Work("expand", self._error, (networks, width, gap * lower / 4), 0.01)]
         shared, seconds = (yield Share(error)), error.cell_seconds
         budget = self.keys.certify_cells or round(_MINUTE / seconds)
-        size = min(max(round(_TASK_SECONDS / seconds / 2), 16), 2**13)  # cells that one task splits
+        # Hundreds of cells repay the powers of the directions, which each task needs.
+        size = min(
+            max(round(_TASK_SECONDS / seconds / 2), 256 * (seconds < 1e-3), 16), 2**13
+        )  # cells that one task splits
         frontier, climbs, climbed = Frontier(len(error.axes)), list[Work](), lower
 
         def level() -> float:

@@ -15,6 +15,7 @@ from ridgemc.networks.monomials import Monomials, monomials
 from ridgemc.networks.neurons import Neurons
 
 LONGEST_RUN = 1024  # of neurons that one product adds up
+_TYPICAL = 0.4  # t_k², between the centre and the corners
 _TILE = 2**14  # neurons × cells, whose tables stay in cache
 
 
@@ -46,8 +47,8 @@ def relu(neurons: Neurons, cells: Cells) -> tuple[Array, Array]:
     linear, quadratic = monomials(dim, 1), monomials(dim, 2)
     tangent, slack = np.zeros((linear.count * outputs, count)), np.zeros((quadratic.count, count))
     for (a, c, v), tiles in _runs(neurons, len(tangent) + len(slack), count):
-        own = weighted_powers(linear, a, v)
-        absolute = weighted_powers(quadratic, a, np.linalg.norm(v, axis=1, keepdims=True))
+        own, sizes = weighted_powers(linear, a, v), np.linalg.norm(v, axis=1, keepdims=True)
+        absolute = weighted_powers(quadratic, a, sizes)
         for tile in tiles:
             tables = _tables(relu_kernel(), 5, a, c, cells, tile, with_squares=True)
             add_by_degree(tangent[:, tile], linear, own, tables[:2])
@@ -60,7 +61,9 @@ def weighted_powers(basis: Monomials, a: Array, v: Array) -> Array:
     """The coefficients of v (a · t)ⁿ for every n: (monomials × outputs, neurons)."""
     powers = basis.at(np.ascontiguousarray(a.T))
     powers *= basis.multinomials[:, None]
-    return np.asarray((powers[:, None] * v.T).reshape(-1, len(a)))
+    is_single = v.shape[1] == 1  # which needs no copy
+    terms = np.multiply(powers[:, None], v.T, out=powers[:, None] if is_single else None)
+    return np.asarray(terms.reshape(-1, len(a)))
 
 
 def add_by_degree(sums: Array, basis: Monomials, factors: Array, tables: Any) -> None:
@@ -94,7 +97,7 @@ def _tables(
     rows[0] += c[:, None]
     np.matmul(abs(a), halves, out=rows[1])
     if with_squares:
-        np.matmul(a * a, halves * halves, out=rows[2])
+        np.matmul(a * a, _TYPICAL * halves * halves, out=rows[2])
     tables = np.empty((count, *rows.shape[1:]))
     kernel(rows.reshape(len(rows), -1), tables.reshape(count, -1))
     return tables

@@ -24,6 +24,9 @@ class Monomials:
         self.exponents = np.array([np.bincount(np.array(each, int), None, dim) for each in named])
         self._parents = np.array([self._places[each[:-1]] for each in named])
         self._lasts = np.array([each[-1] if each else 0 for each in named])
+        # The multiples of one monomial by each later variable follow each other.
+        edges = [1, *(np.flatnonzero(np.diff(self._parents[1:])) + 2).tolist(), self.count]
+        self._families = [(i, j, self._parents[i], self._lasts[i]) for i, j in pairwise(edges)]
         self.squares = [self._places.get((k, k), 0) for k in range(dim)]  # where t_k² is
         # A monomial lies between this and 1, and each variable has a share of its degree.
         self.least = -(self.exponents % 2).max(axis=1, keepdims=True)
@@ -36,17 +39,24 @@ class Monomials:
 
     def at(self, points: Array) -> Array:
         """Their values (count, n) at points (dim, n)."""
-        values = np.ones((self.count, points.shape[1]))
-        for rows in self.degrees[1:]:
-            np.multiply(values[self._parents[rows]], points[self._lasts[rows]], out=values[rows])
+        values = np.empty((self.count, points.shape[1]), points.dtype)
+        values[0] = 1
+        for start, stop, parent, first in self._families:
+            np.multiply(values[parent], points[first:], out=values[start:stop])
         return values
 
     def quadratic(self, matrix: Array) -> Array:
         """The coefficients of tᵀ matrix t, for a symmetric one, among those of degree 2."""
-        rows = self.degrees[2]
-        return np.asarray(
-            matrix[self._lasts[self._parents[rows]], self._lasts[rows]] * self.multinomials[rows]
-        )
+        return np.asarray(matrix[self._factors] * self.multinomials[self.degrees[2]])
+
+    def square(self, slopes: Array) -> Array:
+        """The same of (slopes · t)², for slopes (dim, n)."""
+        first, second = self._factors
+        return np.asarray(slopes[first] * slopes[second] * self.multinomials[self.degrees[2], None])
+
+    @property
+    def _factors(self) -> tuple[Array, Array]:
+        return self._lasts[self._parents[self.degrees[2]]], self._lasts[self.degrees[2]]
 
     def product(self, first: Array, second: Array) -> tuple[Array, Array]:
         """Up to the order, and a bound on the terms beyond it where all |t_k| ≤ 1."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Chebyshev
 
+from ridgemc.common.arrays import Array
 from ridgemc.networks.activations import ACTIVATIONS
 from ridgemc.networks.kernels import elementary as xp
 from ridgemc.networks.kernels.lanes import Lanes
@@ -32,6 +33,11 @@ def derivative_size(name: str, n: int) -> float:
     if name == "sigmoid":
         return _tanh_size(n) / 2.0 ** (n + 1)
     return math.inf if name == "relu" else SMOOTH["cos" if name == "cexp" else name].size(n)
+
+
+def largest_values(name: str, reach: Array) -> Array:
+    """At least |β(u)| for |u| ≤ reach."""
+    return reach if name in ("relu", "gelu") else np.full(len(reach), 3.0 if name == "he4" else 1.0)
 
 
 def as_real(neurons: Neurons, name: str) -> tuple[Neurons, str]:
