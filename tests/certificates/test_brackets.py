@@ -114,7 +114,7 @@ def test_a_small_budget_widens_the_bracket(cells):
 
 
 def test_cells_that_find_no_room_keep_their_bounds(monkeypatch):
-    first = ridgemc.sample(second := ridgemc.Gaussian(4), 300, "relu")
+    first = ridgemc.sample(second := ridgemc.Gaussian(3), 256, "relu", sampler="sobol")
     roomy = ridgemc.certify(first, second, BOX, 0.001)
     monkeypatch.setattr(frontier, "_BYTES", 200)
     assert ridgemc.certify(first, second, BOX, 0.001).upper > roomy.upper * 1.01

@@ -18,8 +18,10 @@ from ridgemc.measures.hinge import Hinge
 from ridgemc.measures.terms import Ridges, Unknown
 from ridgemc.networks import expansion
 from ridgemc.networks.activations import ACTIVATIONS
-from ridgemc.networks.kernels.on_cells import LANES, series_kernel
+from ridgemc.networks.kernels.on_cells import LANES
 from ridgemc.networks.kernels.taylor import SMOOTH, derivative_size
+from ridgemc.networks.monomials import monomials
+from ridgemc.networks.neurons import Neurons
 from ridgemc.sampling.streams import Stream
 
 CELLS, POINTS = 8, 12
@@ -152,8 +154,11 @@ EXACT = {
 @pytest.mark.parametrize("name", SMOOTH)
 def test_taylor_coefficients_and_their_bounds_against_mpmath(name):
     z = np.resize([0, 1e-9, -0.3, 0.62, 1.1, -1.9, 2.7, -4.5, 7, 30], 2 * LANES)
-    tables = np.empty((10, len(z)))
-    series_kernel(name, 8)(np.array([z, 0 * z + 1]), tables)
+    one = Neurons(np.ones((1, 1)), np.zeros(1), np.ones((1, 1)))
+    series, rest, _ = expansion.smooth(
+        one, name, monomials(1, 8), expansion.Cells(z[None], z[None] ** 0)
+    )
+    tables = np.vstack([series[:, 0], rest])
     with mpmath.workdps(60):
         exact = np.array([mpmath.taylor(EXACT[name], each, 9) for each in z[:10]], float).T
         beside = [[mpmath.taylor(EXACT[name], u + d, 9)[9] for u in z[:10]] for d in (-1, 0, 1)]

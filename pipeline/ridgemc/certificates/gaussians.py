@@ -14,7 +14,7 @@ from ridgemc.inputs.generated import Box
 from ridgemc.measures.smoothing import gaussian_mean
 from ridgemc.measures.terms import Bells, Smoothed
 from ridgemc.networks.activations import ACTIVATIONS
-from ridgemc.networks.expansion import add_by_degree, weighted_powers
+from ridgemc.networks.expansion import weighted_powers
 from ridgemc.networks.kernels.taylor import CRAMER, derivative_size, largest_values
 from ridgemc.networks.monomials import Monomials
 
@@ -203,8 +203,8 @@ class BellsPart(_OfDistances):
             a, v, own = (each[top : top + 256] for each in (self._a, self._v, self._squares))
             squares = (own[:, None] - 2 * a @ centres + (pulls * centres).sum(axis=0)).clip(0)
             kernels = np.exp(squares / -2)
-            tables = (kernels / math.factorial(n) for n in range(order + 1))
-            add_by_degree(sums, basis, weighted_powers(basis, a, v), tables)
+            powers = enumerate(weighted_powers(basis, a, v))
+            sums += np.vstack([each @ kernels / math.factorial(n) for n, each in powers])
             decays = np.exp((np.sqrt(squares) - reach).clip(0) ** 2 / -4)
             masses += self._sizes[top : top + 256] @ decays
         exponent = self._square(enclosure, pulls) / -2

@@ -4,19 +4,18 @@ Arrays have the cells along their last axis, in a multiple of `LANES`. Neurons' 
 added up before any absolute value is taken, so what cancels in the network cancels here.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ridgemc.common.arrays import Array
-from ridgemc.networks.kernels.on_cells import relu_kernel, series_kernel
+from ridgemc.networks.kernels.on_cells import GROUP, LANES, relu_kernel, series_kernel
+from ridgemc.networks.kernels.packing import aligned
 from ridgemc.networks.monomials import Monomials, monomials
 from ridgemc.networks.neurons import Neurons
 
-LONGEST_RUN = 1024  # of neurons that one product adds up
-_TYPICAL = 0.4  # t_k², between the centre and the corners
-_TILE = 2**14  # neurons × cells, whose tables stay in cache
+LONGEST_RUN = 170 * GROUP  # of neurons that are added up one after the other
 
 
 class Cells(NamedTuple):
@@ -28,76 +27,61 @@ def smooth(
     neurons: Neurons, name: str, basis: Monomials, cells: Cells
 ) -> tuple[Array, Array, Array]:
     """Taylor coefficients (monomials, outputs, cells), the rest's bound, and each axis's share."""
-    outputs, count, order = neurons.v.shape[1], cells.centres.shape[1], basis.order
-    sums, rests = np.zeros((basis.count * outputs, count)), np.zeros((1 + basis.dim, count))
-    for (a, c, v), tiles in _runs(neurons, len(sums), count):
-        factors, sizes = weighted_powers(basis, a, v), np.linalg.norm(v, axis=1)
-        shares = sizes * np.vstack([np.ones(len(a)), abs(a.T) / (abs(a).sum(axis=1) + 1e-300)])
-        for tile in tiles:
-            tables = _tables(series_kernel(name, order), order + 2, a, c, cells, tile)
-            add_by_degree(sums[:, tile], basis, factors, tables[:-1])
-            rests[:, tile] += shares @ tables[-1]
-    coefficients = sums.reshape(basis.count, outputs, count) * basis.at(cells.halves)[:, None]
-    return coefficients, rests[0], rests[1:] * cells.halves
+    outputs, count = neurons.v.shape[1], cells.centres.shape[1]
+
+    def factors(a: Array, v: Array) -> list[Array]:
+        shares = np.vstack([np.ones(len(a)), abs(a.T) / (abs(a).sum(axis=1) + 1e-300)])
+        return [*weighted_powers(basis, a, v), shares * np.linalg.norm(v, axis=1)]
+
+    sums = _summed(series_kernel(name, basis.order), neurons, factors, cells, basis.count * outputs)
+    coefficients, rests = np.split(sums, [basis.count * outputs])
+    scales = basis.at(cells.halves)[:, None]
+    return coefficients.reshape(-1, outputs, count) * scales, rests[0], rests[1:] * cells.halves
 
 
 def relu(neurons: Neurons, cells: Cells) -> tuple[Array, Array]:
     """Coefficients of the tangent, and of a quadratic that bounds the distance from it."""
     (dim, count), outputs = cells.centres.shape, neurons.v.shape[1]
     linear, quadratic = monomials(dim, 1), monomials(dim, 2)
-    tangent, slack = np.zeros((linear.count * outputs, count)), np.zeros((quadratic.count, count))
-    for (a, c, v), tiles in _runs(neurons, len(tangent) + len(slack), count):
-        own, sizes = weighted_powers(linear, a, v), np.linalg.norm(v, axis=1, keepdims=True)
-        absolute = weighted_powers(quadratic, a, sizes)
-        for tile in tiles:
-            tables = _tables(relu_kernel(), 5, a, c, cells, tile, with_squares=True)
-            add_by_degree(tangent[:, tile], linear, own, tables[:2])
-            add_by_degree(slack[:, tile], quadratic, absolute, tables[2:])
+
+    def factors(a: Array, v: Array) -> list[Array]:
+        sizes = np.linalg.norm(v, axis=1, keepdims=True)
+        return [*weighted_powers(linear, a, v), *weighted_powers(quadratic, a, sizes)]
+
+    sums = _summed(relu_kernel(), neurons, factors, cells, linear.count * outputs + quadratic.count)
+    tangent, slack = np.split(sums, [linear.count * outputs])
     scales = quadratic.at(cells.halves)
     return tangent.reshape(-1, outputs, count) * scales[: linear.count, None], slack * scales
 
 
-def weighted_powers(basis: Monomials, a: Array, v: Array) -> Array:
-    """The coefficients of v (a · t)ⁿ for every n: (monomials × outputs, neurons)."""
-    powers = basis.at(np.ascontiguousarray(a.T))
-    powers *= basis.multinomials[:, None]
-    is_single = v.shape[1] == 1  # which needs no copy
-    terms = np.multiply(powers[:, None], v.T, out=powers[:, None] if is_single else None)
-    return np.asarray(terms.reshape(-1, len(a)))
+def weighted_powers(basis: Monomials, a: Array, v: Array) -> list[Array]:
+    """For each n, the coefficients of v (a · t)ⁿ: (monomials × outputs, neurons)."""
+    powers = basis.at(np.ascontiguousarray(a.T))[:, None]
+    powers *= basis.multinomials[:, None, None]
+    terms = np.multiply(powers, v.T, out=powers if v.shape[1] == 1 else None)
+    return [terms[rows].reshape(-1, len(a)) for rows in basis.degrees]
 
 
-def add_by_degree(sums: Array, basis: Monomials, factors: Array, tables: Any) -> None:
-    """Add Σ_j Σ_n tables[n][j] v_j (a_j · t)ⁿ."""
-    outputs = len(sums) // basis.count
-    for degree, table in zip(basis.degrees, tables, strict=True):
-        rows = slice(degree.start * outputs, degree.stop * outputs)
-        sums[rows] += factors[rows] @ table
-
-
-def _runs(neurons: Neurons, rows: int, count: int) -> Iterator[tuple[Neurons, list[slice]]]:
-    """Runs of neurons with their tiles of cells. The more rows of sums, the larger both must be."""
-    run = min(max(128, rows), LONGEST_RUN, max(1, len(neurons.c)), max(16, 2**22 // rows))
-    step = 64 * max(_TILE // run // 64, 1 if rows < 256 else 4)
-    tiles = [slice(top, top + step) for top in range(0, count, step)]
-    return ((neurons.take(slice(top, top + run)), tiles) for top in range(0, len(neurons.c), run))
-
-
-def _tables(
+def _summed(
     kernel: Any,
-    count: int,
-    a: Array,
-    c: Array,
+    neurons: Neurons,
+    factors: Callable[[Array, Array], list[Array]],
     cells: Cells,
-    tile: slice,
-    with_squares: bool = False,
+    rows: int,
 ) -> Array:
-    centres, halves = (each[:, tile] for each in cells)
-    rows = np.empty((2 + with_squares, len(a), centres.shape[1]))
-    np.matmul(a, centres, out=rows[0])
-    rows[0] += c[:, None]
-    np.matmul(abs(a), halves, out=rows[1])
-    if with_squares:
-        np.matmul(a * a, _TYPICAL * halves * halves, out=rows[2])
-    tables = np.empty((count, *rows.shape[1:]))
-    kernel(rows.reshape(len(rows), -1), tables.reshape(count, -1))
-    return tables
+    """Σ_j factors_j × the kernel's results for neuron j: (about so many rows, cells)."""
+    dim, count = cells.centres.shape
+    panels = np.array(cells).reshape(2, dim, -1, LANES).transpose(2, 1, 0, 3).copy()
+    run, total = min(LONGEST_RUN, GROUP * max(3, 2**17 // rows)), np.zeros(1)
+    for top in range(0, len(neurons.c), run):
+        some = neurons.take(slice(top, top + run))
+        a, c, v = (np.concatenate([each, 0 * each[[0] * (-len(each) % GROUP)]]) for each in some)
+        blocks = [each.reshape(len(each), -1, GROUP).swapaxes(0, 1) for each in factors(a, v)]
+        edges = np.cumsum([0, *(each.shape[1] for each in blocks)])
+        grouped = np.concatenate(blocks, axis=1, out=np.empty((len(c) // GROUP, edges[-1], GROUP)))
+        places = np.stack(np.broadcast_arrays(a, c[:, None]), axis=2).reshape(-1, GROUP, dim, 2)
+        sums = aligned((len(panels), edges[-1], LANES), np.dtype(float))
+        sums[...] = 0
+        kernel(np.ascontiguousarray(places), grouped, edges, panels, sums)
+        total = np.add(sums, total, out=sums)
+    return total.swapaxes(0, 1).reshape(-1, count)

@@ -178,6 +178,12 @@ class Memory:
         with cgutils.for_range(self._builder, stop) as loop:
             yield loop.index
 
+    def between(self, place: int) -> Iterator[Any]:
+        """Emit a loop from one element of this array of integers to the next."""
+        start, stop = (self._builder.load(self._address([i])) for i in (place, place + 1))
+        with cgutils.for_range_slice(self._builder, start, stop, start.type(1)) as (index, _):
+            yield index
+
     def below(self, row: Any, count: int) -> list[Any]:
         """The indices of `count` consecutive rows."""
         return [self._builder.add(row, row.type(step)) for step in range(count)]
