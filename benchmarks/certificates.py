@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from distributed import Client
 
 import ridgemc
 from ridgemc.measures.dirichlet import Dirichlet
@@ -62,7 +63,7 @@ def brackets():
     )
 
 
-def crown(first, second, scales, upper, seconds=60):
+def crown(first, second, scales, upper, seconds=30):
     """The least bound that CROWN proves by splitting inputs, until `upper` or for so long.
 
     It is given the lower end, and splits the worst 256 cells at a time along their widest effect.
@@ -92,7 +93,7 @@ def crown(first, second, scales, upper, seconds=60):
         )
         with torch.no_grad():
             box = HyperRectangle(torch.tensor(centres - halves), torch.tensor(centres + halves))
-            found = model.crown(box).concretize()
+            found = model.crown_ibp(box).concretize()  # for one layer the same bounds, far sooner
         new = torch.maximum(found.upper, -found.lower)[:, 0].numpy()
         cells = np.concatenate([cells[~is_taken], np.stack([centres, halves], 1)[new > upper]])
         bounds = np.append(bounds[~is_taken], new[new > upper])
@@ -100,7 +101,7 @@ def crown(first, second, scales, upper, seconds=60):
 
 
 def peer():
-    """Two networks of 2048 neurons, since the peer knows no other reference. It gets a minute."""
+    """Two networks of 2048 neurons, since the peer knows no other reference. It gets 30 s."""
     print_header("problem", "bracket", "ridgemc, s", "CROWN, s", "its bracket by then", "ratio")
     for activation, dim, decay, gap in [
         ("relu", 2, 0, 0.01),
@@ -126,10 +127,17 @@ def workers():
     print_header("cluster", "one worker, s", "two, s", "ratio")
     measure = ridgemc.Gaussian(8)
     work = partial(ridgemc.certify, ridgemc.sample(measure, 4096, "relu"), measure, BOX, cells=6e5)
-    for cluster in ("threads", "local"):
-        contenders = {n: partial(work, cluster=cluster, workers=n) for n in (1, 2)}
-        one, two = best_seconds(contenders, rounds=1).values()
-        print_row(cluster, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}×")
+    processes = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with Client(n_workers=1, **processes) as small, Client(n_workers=2, **processes) as large:
+        for name, choices in [
+            ("threads", [{"workers": 1}, {"workers": 2}]),
+            ("processes", [{"cluster": small}, {"cluster": large}]),
+        ]:
+            for each in choices:
+                work(cells=1e4, **each)  # loads the kernels
+            contenders = {n: partial(work, **each) for n, each in enumerate(choices)}
+            one, two = best_seconds(contenders, rounds=1).values()
+            print_row(name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}×")
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def noise():
     for name, (x, y) in sets.items():
         ratios = []
         for activation in ("tanh", "relu"):
-            keys = {"trials": 3, "widths": [256, 1024, 2048], "method": "refit"}
+            keys = {"trials": 2, "widths": [256, 1024], "method": "refit"}
             workflow = ridgemc.Workflow(target={"x": x, "y": y}, activation=activation, **keys)
             with tempfile.TemporaryDirectory() as folder:
                 results = ridgemc.run(workflow, store := Path(folder, "s.zarr"))

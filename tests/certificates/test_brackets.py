@@ -114,10 +114,16 @@ def test_a_small_budget_widens_the_bracket(cells):
 
 
 def test_cells_that_find_no_room_keep_their_bounds(monkeypatch):
-    first = ridgemc.sample(second := ridgemc.Gaussian(3), 256, "relu", sampler="sobol")
-    roomy = ridgemc.certify(first, second, BOX, 0.001)
-    monkeypatch.setattr(frontier, "_BYTES", 200)
-    assert ridgemc.certify(first, second, BOX, 0.001).upper > roomy.upper * 1.01
+    monkeypatch.setattr(frontier, "_BYTES", 2000)
+    cells, bounds = frontier.Frontier(1), np.random.default_rng(0).permutation(1000) + 1.0
+    cells.pop(1, 0)
+    for some in np.split(bounds, 50):
+        cells.push(frontier.Bounded(some[:, None].astype(int), some, np.zeros(20, np.int8)), 0)
+    assert cells.upper == 1000
+    kept = cells.pop(1000, 0)
+    assert 20 < len(kept.upper) < 200
+    assert sorted(kept.nodes[:, 0]) == list(range(1001 - len(kept.upper), 1001))
+    assert cells.upper == 1000 - len(kept.upper)
 
 
 @pytest.mark.parametrize("name", ["relu", "tanh"])

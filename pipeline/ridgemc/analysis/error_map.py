@@ -11,7 +11,7 @@ from ridgemc.common.error_map import ErrorMap
 
 def plot_error_map(found: ErrorMap) -> Figure:
     [ax], errors = new_panels(1), found.errors
-    figure = ax.get_figure(root=True)
+    figure = ax.figure
     assert isinstance(figure, Figure)
     known = errors[~np.isnan(errors)]
     largest, is_signed = abs(known).max(initial=0), (known < 0).any()

@@ -61,7 +61,7 @@ def plot_spectrum(measure: Measure) -> Figure:
         axes[2].stairs((weighted**2).sum(axis=0), np.arange(dim + 1) + 0.5, fill=True, color=GREY)
         axes[2].set(xlabel="input", ylabel="share of the directions")
         axes[2].xaxis.set_major_locator(MaxNLocator(integer=True))
-    figure = axes[0].get_figure(root=True)
+    figure = axes[0].figure
     assert isinstance(figure, Figure)
     if not is_shown.all():
         remark += f" {shares[~is_shown].sum():.1%} of the mass lies beyond the axes."

@@ -25,7 +25,7 @@ from ridgemc.metrics.search import Search
 from ridgemc.store.variables import CELL, Variable
 from ridgemc.targets.function import Function
 
-_TASKS, _TASK_SECONDS = 16, 0.05  # of a full round
+_TASKS, _TASK_SECONDS = 16, 0.15  # of a full round
 _MINUTE = 120  # seconds of one core
 
 
@@ -179,5 +179,5 @@ class Certificate(Search):
 def _shares(cells: Bounded, size: int) -> list[Bounded]:
     """A small round is still cut in a few, for as many workers."""
     count = len(cells.upper)
-    step = min(size, max(size // 8, -(-count // 4)))
+    step = min(size, max(size // 16, -(-count // 4)))
     return [cells.take(slice(top, top + step)) for top in range(0, count, step)]

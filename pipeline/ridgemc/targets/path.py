@@ -59,7 +59,7 @@ class Model(NamedTuple):
         return self._replace(atoms=atoms)
 
     def values(self, x: Array, activation: Activation) -> Array:
-        if not len(self.atoms.c):
+        if not (len(self.atoms.c) and len(x)):
             return np.tile(self.bias, (len(x), 1))
         return np.asarray(Evaluator(x, activation).values(self.atoms) + self.bias)
 
@@ -75,11 +75,13 @@ class Error(NamedTuple):
     squares: Array
 
     @classmethod
-    def of(cls, residuals: Array) -> Error:
+    def of(cls, residuals: Array, others: Array | None = None) -> Error:
+        """`others` are from rows that were hardly fitted. They show rare large errors better."""
         squares = squared_lengths(residuals)
+        pooled = squares if others is None else np.append(squares, squared_lengths(others))
         # Few rows miss the rare inputs that have the largest errors, so their spread is too small.
-        margin = 3.5 * squares.std() / math.sqrt(len(squares)) + 100 * squares.mean() / len(squares)
-        return cls(math.sqrt(squares.mean()), math.sqrt(squares.mean() + margin), squares)
+        margin = 3.5 * pooled.std() / math.sqrt(len(squares)) + 100 * pooled.mean() / len(pooled)
+        return cls(math.sqrt(squares.mean()), math.sqrt(pooled.mean() + margin), squares)
 
     def beats(self, other: Error) -> bool:
         """By more than chance, or few rows would favour some overfitted model."""
@@ -95,8 +97,8 @@ def descend(
     tolerance: float,
     generator: np.random.Generator,
     most_atoms: int = MOST_ATOMS,
-) -> tuple[Model, Error]:
-    """The first model within the tolerance, or else the one that validates best.
+) -> tuple[Model, Error, Samples]:
+    """The first model within the tolerance, or else the best; its error; and the rows not used.
 
     It works on the first rows, and takes more of them when it fits those better than others.
     """
@@ -104,11 +106,16 @@ def descend(
     error = least = Error.of(best.residuals(validation, activation))
     lasso = Lasso(*training.take(slice(_FIRST_ROWS)), activation)
     factor, idle, lowest = 3.0, 0.0, least.estimate
+
+    def validated(model: Model) -> Error:
+        unused = training.take(slice(len(lasso.x), None))
+        return Error.of(*(model.residuals(each, activation) for each in (validation, unused)))
+
     for _ in range(_MOST_STEPS):
         if least.upper <= tolerance or idle >= _PATIENCE or model.penalty < _LEAST_PENALTY:
             break
         model = _grown(lasso, model, factor, generator, most_atoms)
-        error = Error.of(model.residuals(validation, activation))
+        error = validated(model)
         fitted = Error.of(model.residuals(Samples(lasso.x, lasso.y), activation)).estimate
         has_gained, lowest = error.estimate < 0.97 * lowest, min(lowest, error.estimate)
         if error.beats(least) or error.upper <= tolerance:
@@ -128,11 +135,11 @@ def descend(
         for _ in range(3):  # the last step may have gone too far, and more find better places
             factor = max((error.upper / tolerance) ** 2, 0.25) * 1.1
             model = _grown(lasso, model, factor, generator, most_atoms)
-            error = Error.of(model.residuals(validation, activation))
+            error = validated(model)
             masses = [lasso.masses(each.atoms).sum() for each in (model, best)]
             if error.upper <= tolerance and masses[0] < masses[1]:
                 best, least = model, error
-    return best, least
+    return best, least, training.take(slice(len(lasso.x), None))
 
 
 def refitted(lasso: Lasso, places: Array, masses: Array, penalty: float) -> Model:
@@ -151,6 +158,7 @@ def reweighed(
     model: Model,
     equations: NormalEquations,
     validation: Samples,
+    unused: Samples,
     activation: Activation,
     tolerance: float,
 ) -> Model:
@@ -159,19 +167,22 @@ def reweighed(
     if not len(c):
         return model._replace(bias=equations.means(True)[1])
     lasso, (means, mean) = Lasso(*validation, activation), equations.means(True)
-    features = lasso.features(a, c)
-    prices, equations = lasso.prices(a, features), equations.take(np.arange(len(c)), len(c))
+    prices = lasso.prices(a, lasso.features(a, c))
+    equations = equations.take(np.arange(len(c)), len(c))
     gram = equations.gram / equations.points - np.outer(means.conj(), means)
     cross = equations.cross / equations.points - np.outer(means.conj(), mean)
-    tried = [(model, Error.of(model.residuals(validation, activation)))]
+    tried = list[tuple[Model, Error]]()
+
+    def is_good(model: Model) -> bool:
+        error = Error.of(*(model.residuals(each, activation) for each in (validation, unused)))
+        tried.append((model, error))
+        return error.upper <= tolerance
 
     def is_within(power: float) -> bool:
         weights = reweighted(gram, cross, prices, penalty := model.penalty * 2**power, v)
-        bias = mean - means @ weights
-        error = Error.of(validation.y - features.T @ weights - bias)
-        tried.append((Model(Neurons(a, c, weights), bias, penalty), error))
-        return error.upper <= tolerance
+        return is_good(Model(Neurons(a, c, weights), mean - means @ weights, penalty))
 
+    is_good(model)
     if (power := next(filter(is_within, np.arange(2.0, -10, -1)), None)) is None:
         return min(tried, key=lambda each: each[1].estimate)[0]
     for step in (0.5, 0.25, 0.125, 0.0625):

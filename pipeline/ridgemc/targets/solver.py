@@ -41,6 +41,7 @@ class Placed(NamedTuple):
 
     model: Model
     validation: Samples
+    unused: Samples  # other rows that the places were not fitted to
     tolerance: float
     spares: Array
     inputs: Coordinates
@@ -119,19 +120,19 @@ class Solver:
         rows = Samples(inputs.of(x), outputs.of(y))
         training, validation = rows.take(~is_spared), rows.take(is_spared)
 
-        model, error = descend(training, validation, activation, tolerance, generator)
+        model, error, unused = descend(training, validation, activation, tolerance, generator)
         if len(x) == self.points.count and error.upper > tolerance:
             model = smoothed(model, training, validation, activation, tolerance, generator)
         elif len(x) == self.points.count:
             equations = self._summed(model, training)
-            model = reweighed(model, equations, validation, activation, tolerance)
+            model = reweighed(model, equations, validation, unused, activation, tolerance)
         lasso = Lasso(*rows.take(slice(_BLOCK_ROWS)), activation)
         residuals = model.residuals(Samples(lasso.x, lasso.y), activation)
         spares = candidates.proposed(lasso, model.atoms, residuals, MOST_ATOMS, generator)
         model = model.normalised(Lasso(*rows, activation))
         box = np.array([x.min(axis=0), x.max(axis=0)])
         spares = generator.permutation(spares)
-        return Placed(model, validation, tolerance, spares, inputs, outputs, back, box)
+        return Placed(model, validation, unused, tolerance, spares, inputs, outputs, back, box)
 
     def _equations(self, placed: Placed, shard: range) -> NormalEquations:
         blocks = (
@@ -153,7 +154,9 @@ class Solver:
         model, validation = placed.model, placed.validation
         if equations:
             equations -= self._summed(model, validation)
-            model = reweighed(model, equations, validation, self.activation, placed.tolerance)
+            model = reweighed(
+                model, equations, validation, placed.unused, self.activation, placed.tolerance
+            )
         places = np.vstack([model.places, placed.spares])[:MOST_ATOMS]
         a = places[:, :-1] @ placed.inputs.matrix.T
         neurons = Neurons(a, places[:, -1] - a @ placed.inputs.centre, model.atoms.v @ placed.back)
