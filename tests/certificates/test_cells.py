@@ -129,8 +129,8 @@ def test_the_same_in_thousands_of_cases_at_every_order(kind, name, monkeypatch):
     ("kind", "name", "part", "stub"),
     [
         ("atoms", "tanh", "enclosure.Enclosure.add_rest", lambda *_: None),
-        ("gaussian", "cos", "gaussians.SmoothedPart._derivative", lambda _, n, s: 0 * s),
-        ("fourier", "cexp", "gaussians.CRAMER", 0),
+        ("gaussian", "cos", "smoothed.SmoothedPart._derivative", lambda _, n, s: 0 * s),
+        ("fourier", "cexp", "bells.CRAMER", 0),
         ("function", "gelu", "enclosure.Enclosure.add_rest", lambda *_: None),
         ("atoms", "relu", "enclosure.Enclosure.add_slack", lambda *_: None),
         ("atoms", "he4", "ridges.RidgePart._change", lambda *_: 0.0),

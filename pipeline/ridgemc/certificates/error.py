@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgemc.certificates import ridges
+from ridgemc.certificates.bells import BellsPart
 from ridgemc.certificates.curved import CurvedPart
 from ridgemc.certificates.enclosure import Enclosure
-from ridgemc.certificates.gaussians import BellsPart, SmoothedPart
 from ridgemc.certificates.parts import EPS, Part
 from ridgemc.certificates.ridges import RidgePart
+from ridgemc.certificates.smoothed import SmoothedPart
 from ridgemc.common.arrays import Array, real_columns
 from ridgemc.inputs.generated import Ball, Box
 from ridgemc.measures.atoms import merged

@@ -1,7 +1,7 @@
 """What every part of an error offers, as a function of the set's coefficients u."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -26,12 +26,3 @@ class Part(ABC):
 
     @abstractmethod
     def enclose(self, enclosure: Enclosure) -> None: ...
-
-
-def submatrix(gram: Any, rows: Array, columns: Array) -> Any:
-    """Of a dense or a sparse matrix."""
-    return gram[rows][:, columns]
-
-
-def dense(matrix: Any) -> Array:
-    return np.asarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())

@@ -96,23 +96,20 @@ class Certificate(Search):
         [error] = yield [Work("expand", self._error, (networks, width, gap * lower / 4), 0.01)]
         shared, seconds = (yield Share(error)), error.cell_seconds
         budget = self.keys.certify_cells or round(_MINUTE / seconds)
-        # Hundreds of cells repay the powers of the directions, which each task needs.
-        size = min(
-            max(round(_TASK_SECONDS / seconds / 2), 256 * (seconds < 1e-3), 16), 2**13
-        )  # cells that one task splits
         frontier, climbs, climbed = Frontier(len(error.axes)), list[Work](), lower
 
         def level() -> float:
             """No splitting lowers the margin, so there is no use in going far below it."""
             return float(max(lower * (1 + gap) - error.margin, lower + error.margin / 10))
 
-        while (
-            len((cells := frontier.pop(min(_TASKS * size, budget // 2), level())).upper) or climbs
-        ):
+        while True:
+            cells = frontier.pop(min(_TASKS * _task_size(seconds), budget // 2), level())
+            if not (len(cells.upper) or climbs):
+                break
             budget -= 2 * len(cells.upper)
             work = [
                 Work("certify", halved, (shared, each), 2 * seconds * len(each.upper))
-                for each in _shares(cells, size)
+                for each in _shares(cells, _task_size(seconds))
             ]
             results = yield work + climbs
             for height, place in results[len(work) :]:
@@ -120,13 +117,10 @@ class Certificate(Search):
             climbs, halves = [], results[: len(work)]
             for each in halves:
                 frontier.push(each.cells, level())
-            if halves and (best := max(halves, key=lambda each: each.highest)).highest > max(
-                lower, climbed
-            ):
-                climbed = best.highest * (1 + gap / 10)
-                climbs = [
-                    Work("search", self._climb, (networks, width, error.axes, best.place), 0.02)
-                ]
+            best = max(halves, key=lambda each: each.highest, default=None)
+            if best and best.highest > max(lower, climbed):
+                climbed, start = best.highest * (1 + gap / 10), (error.axes, best.place)
+                climbs = [Work("search", self._climb, (networks, width, *start), 0.02)]
         upper = max(min(frontier.upper, error.ceiling) + error.margin, lower)
         return {
             "sup_certified": np.array([upper]),
@@ -174,6 +168,12 @@ class Certificate(Search):
         landscape = Landscape(self.problem, region, *networks.network(self.problem, width))
         [end], [square] = landscape.climb(start, steps=60)
         return math.sqrt(square), region.embed(end)
+
+
+def _task_size(cell_seconds: float) -> int:
+    """How many cells a task splits. Hundreds repay the powers of the directions, which it needs."""
+    least = 256 if cell_seconds < 1e-3 else 16
+    return min(max(round(_TASK_SECONDS / cell_seconds / 2), least), 2**13)
 
 
 def _shares(cells: Bounded, size: int) -> list[Bounded]:

@@ -11,7 +11,8 @@ from ridgemc.networks.activations import Activation
 from ridgemc.optimize.lasso import Lasso
 from ridgemc.optimize.least_squares import squared_lengths
 from ridgemc.targets import kernel_ridge
-from ridgemc.targets.path import Error, Model, Samples, descend, refitted
+from ridgemc.targets.model import Error, Model, Samples
+from ridgemc.targets.path import descend, refitted
 
 _MOST_ROWS = 4096  # with more, Γ alone comes as near to the noise
 _MADE_UP, _CHECKED, _MOST_ATOMS = 6144, 2048, 320

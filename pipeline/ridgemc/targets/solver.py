@@ -29,7 +29,8 @@ from ridgemc.sampling.streams import Stream
 from ridgemc.targets import candidates, coordinates
 from ridgemc.targets.base import Target
 from ridgemc.targets.coordinates import Coordinates
-from ridgemc.targets.path import MOST_ATOMS, Model, Samples, descend, reweighed
+from ridgemc.targets.model import Model, Samples
+from ridgemc.targets.path import MOST_ATOMS, descend, reweighed
 from ridgemc.targets.smoothing import smoothed
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 20480, 2**24

@@ -1,50 +1,24 @@
-"""References that depend on distances: a Gaussian measure's, and a sum of Gaussian kernels."""
+"""The integral of a Gaussian measure, which is a function of one variance."""
 
-import copy
 import math
 from typing import Self
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from ridgemc.certificates.distances import OfDistances
 from ridgemc.certificates.enclosure import Enclosure
-from ridgemc.certificates.parts import EPS, Part, dense, submatrix
+from ridgemc.certificates.parts import EPS, Part
 from ridgemc.common.arrays import Array
 from ridgemc.inputs.generated import Box
 from ridgemc.measures.smoothing import gaussian_mean
-from ridgemc.measures.terms import Bells, Smoothed
+from ridgemc.measures.terms import Smoothed
 from ridgemc.networks.activations import ACTIVATIONS
-from ridgemc.networks.expansion import weighted_powers
 from ridgemc.networks.kernels.taylor import CRAMER, derivative_size, largest_values
 from ridgemc.networks.monomials import Monomials
 
 
-class _OfDistances(Part):
-    """With x scaled, ‖x − middle‖² is a quadratic in u with this Gram matrix."""
-
-    def __init__(self, region: Box, scales: Array) -> None:
-        from scipy.sparse import diags_array
-
-        self._edges = region.edges @ diags_array(scales)
-        self._gram = self._edges @ self._edges.T
-        self._lengths = np.sqrt(self._gram.diagonal())
-
-    def _split(self, kept: Array) -> tuple[Self, Array]:
-        part = copy.copy(self)
-        part._gram, part._lengths = dense(submatrix(self._gram, kept, kept)), self._lengths[kept]
-        del part._edges
-        return part, np.setdiff1d(np.arange(len(self._lengths)), kept)
-
-    def _square(self, enclosure: Enclosure, pulls: Array) -> Array:
-        """2 pulls · δ + δᵀ G δ as a polynomial on each cell, for the steps δ from its centre."""
-        basis = enclosure.basis
-        square = np.zeros((basis.count, pulls.shape[1]))
-        square[basis.degrees[1]] = 2 * pulls
-        square[basis.degrees[2]] = basis.quadratic(self._gram)[:, None]
-        return np.asarray(square * enclosure.scales)
-
-
-class SmoothedPart(_OfDistances):
+class SmoothedPart(OfDistances):
     """v g(s), where the variance s is a quadratic. On each cell, g is interpolated."""
 
     def __init__(self, term: Smoothed, v: Array, region: Box) -> None:
@@ -71,7 +45,7 @@ class SmoothedPart(_OfDistances):
     def on_axes(self, kept: Array) -> Self:
         part, dropped = self._split(kept)
         part._pulls, everything = self._pulls[kept], np.arange(len(self._lengths))
-        crossing = abs(submatrix(self._gram, dropped, np.append(kept, everything))).sum()
+        crossing = abs(self._block(dropped, np.append(kept, everything))).sum()
         part._doubt += 2 * abs(self._pulls[dropped]).sum() + crossing
         return part
 
@@ -170,52 +144,3 @@ class SmoothedPart(_OfDistances):
             density = CRAMER * math.sqrt(math.factorial(2 * n - 2) / (2 * math.pi))
             bounds.append(density / std ** (2 * n - 1))
         return np.asarray(np.min(bounds, axis=0) / 2**n)
-
-
-class BellsPart(_OfDistances):
-    """About a cell's centre, each kernel is a common factor times the exponential of a line."""
-
-    def __init__(self, term: Bells, v: Array, region: Box) -> None:
-        super().__init__(region, np.full(region.dim, 1 / term.length))
-        offsets = (term.centres - region.middle) / term.length
-        self._a, self._squares = (self._edges @ offsets.T).T, (offsets**2).sum(axis=1)
-        self._v, self._sizes, self.terms = v, np.linalg.norm(v, axis=1), 2 * len(v)
-        self._slope = math.exp(-0.5) * self._sizes.sum()
-        self.importance = self._slope * self._lengths
-        largest = np.sqrt(self._squares) + self._lengths.sum()
-        self._noise = EPS * (region.dim + len(v) + 100)
-        self.margin = self._noise * float(self._sizes @ (1 + largest) ** 2)
-        self.margin += self._slope * EPS * float(abs(region.middle).sum()) / term.length
-        self.swing = float(self._sizes.sum())
-
-    def on_axes(self, kept: Array) -> Self:
-        part, dropped = self._split(kept)
-        part._a = self._a[:, kept]
-        part.margin += self._slope * math.sqrt(abs(submatrix(self._gram, dropped, dropped)).sum())
-        return part
-
-    def enclose(self, enclosure: Enclosure) -> None:
-        basis, (centres, halves), order = enclosure.basis, enclosure.cells, enclosure.basis.order
-        pulls, outputs = self._gram @ centres, self._v.shape[1]
-        reach = np.sqrt((abs(self._gram) @ halves * halves).sum(axis=0))
-        sums, masses = np.zeros((basis.count * outputs, len(reach))), np.zeros(len(reach))
-        for top in range(0, len(self._v), 256):
-            a, v, own = (each[top : top + 256] for each in (self._a, self._v, self._squares))
-            squares = (own[:, None] - 2 * a @ centres + (pulls * centres).sum(axis=0)).clip(0)
-            kernels = np.exp(squares / -2)
-            powers = enumerate(weighted_powers(basis, a, v))
-            sums += np.vstack([each @ kernels / math.factorial(n) for n, each in powers])
-            decays = np.exp((np.sqrt(squares) - reach).clip(0) ** 2 / -4)
-            masses += self._sizes[top : top + 256] @ decays
-        exponent = self._square(enclosure, pulls) / -2
-        common = np.zeros_like(exponent)
-        for n in range(order, -1, -1):
-            common = basis.product(common, exponent)[0] / (n + 1)
-            common[0] += 1
-        for k, each in enumerate(sums.reshape(basis.count, outputs, -1).swapaxes(0, 1)):
-            enclosure.coefficients[:, k] += basis.product(each * enclosure.scales, common)[0]
-        # The two factors grow away from the middle of the set, and cancel.
-        growth = abs(self._a).max(axis=0) @ halves + abs(exponent).sum(axis=0)
-        noise = self._noise * sum(growth**n / math.factorial(n) for n in range(1, order + 1))
-        lagrange = CRAMER * reach ** (order + 1) / math.sqrt(math.factorial(order + 1))
-        enclosure.add_rest(masses * (lagrange + noise), self._lengths[:, None] * halves)
