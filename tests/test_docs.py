@@ -26,10 +26,14 @@ from ridgemc.workflow.case import case_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LONG = ("README", "analysis", "certificates", "own-measures", "store", "targets")
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(p, id=p.stem, marks=[pytest.mark.slow] * (p.stem in LONG)) for p in PAGES],
+)
 def test_the_examples_run(page, tmp_path, monkeypatch, command, registries):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}

@@ -110,7 +110,7 @@ def test_a_small_budget_widens_the_bracket(cells):
     sampled = ridgemc.sample(measure, 50, "tanh")
     found = ridgemc.certify(sampled, measure, BOX, cells=cells)
     assert not found.reached
-    assert found.lower < found.upper < 4.01  # neither term changes by more than 2
+    assert found.lower < found.upper < 2.01  # neither term exceeds 1
 
 
 def test_cells_that_find_no_room_keep_their_bounds(monkeypatch):
@@ -131,6 +131,35 @@ def test_splitting_stops_at_the_rounding_margin(name):
     same = network(0, 30, 3, name)
     found = ridgemc.certify(same, same, BOX)
     assert found.lower <= found.upper < 1e-9
+
+
+def test_tiny_weights_are_covered_or_refused():
+    zero = ridgemc.Network([[0.0]], [0], [0], "relu")
+    with pytest.raises(ridgemc.InputError, match="outer weights have the size 1e-162"):
+        ridgemc.certify(ridgemc.Network([[1.0]], [0], [1e-162], "relu"), zero, BOX)
+    mixed = ridgemc.Network([[1e130], [0]], [0, -1], [1e-170, 1], "relu")
+    assert ridgemc.certify(mixed, zero, BOX, cells=50).upper >= 1e-40
+
+
+def test_the_rounding_of_a_shared_bias_is_covered():
+    pair = [ridgemc.Network([[1.0]], [0], [v], "tanh", bias=1e6) for v in (1, 1 + 1e-8)]
+    x = np.linspace(0.99, 1, 10001)[:, None]
+    assert abs(pair[0](x) - pair[1](x)).max() <= ridgemc.certify(*pair, BOX, 1e-4).upper < 1e-8
+
+
+def test_many_dimensions_give_no_more_than_the_weights():
+    wide = ridgemc.Network(np.full((2, 300), [[0.06], [0.2]]), [0.2, -1], [1, -0.7], "tanh")
+    zero = ridgemc.Network(np.zeros((1, 300)), [0], [0], "tanh")
+    assert ridgemc.certify(wide, zero, {"kind": "ball"}, cells=2).upper < 1.701
+
+
+def test_a_function_is_never_called_outside_a_ball():
+    zero, cap = (
+        ridgemc.Network([[0, 0]], [0], [0], "tanh"),
+        lambda x: (1 - (x * x).sum(1)) ** 2.5 - 1,
+    )
+    found = ridgemc.certify(zero, cap, {"kind": "ball"}, curvature=16)
+    assert found.lower <= 1 <= found.upper <= 1.05
 
 
 def test_a_function_on_its_own_domain():
@@ -155,7 +184,7 @@ def test_a_function_on_its_own_domain():
         (lambda x: np.sin(9 * x[:, 0]), BOX, {"curvature": 40}, "curvature is too small"),
         (lambda x: abs(x[:, 0] - 0.1), BOX, {"curvature": 5}, "curvature is too small"),
         (ridgemc.Gaussian(2), GRID, {}, "needs box, ball"),
-        (ridgemc.Gaussian(2), BOX, {"gap": 0}, "certify: must be greater"),
+        (ridgemc.Gaussian(2), BOX, {"gap": 0}, "gap: must be greater"),
         (ridgemc.Gaussian(2), BOX, {"curvature": 1}, "is for a reference that is a function"),
         (ridgemc.Gaussian(2).split()[0], BOX, {}, "estimated"),
         (ridgemc.Network([[1, 1]], [0], [1], np.sin), BOX, {}, "nothing is known"),
@@ -244,6 +273,7 @@ def test_a_stopped_study_keeps_its_finished_certificates(tmp_path, monkeypatch):
     assert sorted([*kept, *begun[4:]]) == [4, 5, 6, 7]
 
 
+@pytest.mark.slow
 def test_the_bits_are_the_same_on_any_workers():
     keys = {"measure": {"kind": "gaussian", "dim": 7}, "activation": "relu", "widths": [600]}
     keys["certify_cells"] = 6000

@@ -101,7 +101,7 @@ def worst_excess(kind, name, seed):
     flat = u.reshape(CELLS * POINTS, -1)
     sizes = measure.outputs.norms(gaps(region.embed(flat)) + constant)
     sizes *= (region.project(flat) == flat).all(axis=1)
-    bounds = np.minimum(upper, error.ceiling).clip(0) + error.margin
+    bounds = np.minimum(upper.clip(0) + error.margin, error.ceiling)
     return (sizes.reshape(CELLS, POINTS).max(axis=1) - bounds).max()
 
 

@@ -89,6 +89,7 @@ def test_an_activation_without_a_ridgelet_constant_is_refused():
 
 @pytest.mark.parametrize("alpha", [1, 0.5])
 @pytest.mark.parametrize("activation", ["he4", "gaussian", "relu", "gelu", "cos"])
+@pytest.mark.slow
 def test_the_ridgelet_measure_converges(activation, alpha):
     measure = {"kind": "ridgelet", "dim": 5, "variance_decay": 2, "alpha": alpha}
     keys = {"activation": activation, "measure": measure, "inputs": zoo.BOX}

@@ -65,6 +65,7 @@ def bump(centre, width):
     ],
 )
 @pytest.mark.parametrize("mean", [0, 1.5, -4e3])
+@pytest.mark.slow
 def test_quadrature_finds_features_at_any_scale(function, smoothed, mean):
     variances = np.logspace(-2, 14, 9) if mean else np.logspace(-24, 24, 13)
     values, errors = gaussian_mean(as_activation(function), mean, variances)
@@ -73,6 +74,7 @@ def test_quadrature_finds_features_at_any_scale(function, smoothed, mean):
     assert (errors < 1e-6 * abs(expected).max()).all()
 
 
+@pytest.mark.slow
 def test_an_oscillation_that_quadrature_cannot_follow_shows_in_its_error():
     values, errors = gaussian_mean(as_activation(np.cos), 0, np.array([1, 1e6, 1e11]))
     assert (abs(values - [np.exp(-0.5), 0, 0]) <= errors + 1e-15).all()

@@ -192,6 +192,7 @@ ridgemc.run(ridgemc.Workflow(measure=measure, activation=activation, **keys), "s
 """
 
 
+@pytest.mark.slow
 def test_a_new_process_resumes_until_a_module_or_a_file_changes(tmp_path):
     np.savez(tmp_path / "archive.npz", word="called")
 

@@ -218,6 +218,7 @@ def test_keys_that_vary_together_share_a_legend_unless_one_sets_the_colours(stor
     assert [len(ax.get_legend_handles_labels()[1]) for ax in compared.axes] == [2, 2]
 
 
+@pytest.mark.slow
 def test_the_commands(command, store, tmp_path):
     (tmp_path / "w.toml").write_text(TOML)
     command("run", "w.toml", "--cluster", "local", "--workers", 1)

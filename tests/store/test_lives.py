@@ -7,7 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 import plain
 import ridgemc
@@ -78,10 +84,16 @@ class Lives(RuleBasedStateMachine):
 
 
 TestLives = Lives.TestCase
-TestLives.settings = settings(max_examples=30, stateful_step_count=6)
+TestLives.settings = settings(max_examples=6, stateful_step_count=6)
+
+
+@pytest.mark.slow
+def test_many_more_lives():
+    run_state_machine_as_test(Lives, settings=settings(max_examples=30, stateful_step_count=6))
 
 
 @pytest.mark.parametrize("path", sorted(plain.WORKFLOWS.glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_every_ready_workflow_is_interrupted_rerun_extended_and_exported(path, tmp_path):
     table = ridgemc.Workflow.load(path).resolved()
     table |= {"trials": 2, "widths": table["widths"][:3]}

@@ -62,6 +62,7 @@ def test_a_fit_is_no_worse_than_its_neurons_own_weights(rng, tmp_path, points, b
     ("activation", "dim", "scale", "points"),
     [("gaussian", 1, 4, 4000), ("tanh", 2, 1, 600), ("cexp", 1, 3, 100), ("cos", 3, 0.01, 3000)],
 )
+@pytest.mark.slow
 def test_with_exact_targets_a_fit_is_near_numpys(
     rng, tmp_path, method, activation, dim, scale, points
 ):

@@ -60,6 +60,7 @@ def test_init_never_overwrites(tmp_path, command):
 
 
 @pytest.mark.parametrize("name", READY)
+@pytest.mark.slow
 def test_every_ready_workflow_converges(name):
     table = ridgemc.Workflow.load(plain.WORKFLOWS / f"{name}.toml").resolved() | {"trials": 4}
     if "target" in table:
@@ -69,6 +70,7 @@ def test_every_ready_workflow_converges(name):
     assert (errors.isel(width=-1) < errors.isel(width=0) / (0.9 if name == "diabetes" else 4)).all()
 
 
+@pytest.mark.slow
 def test_digits_on_local_processes(tmp_path, command):
     command("init", "digits")
     command("run", "digits.toml", "--cluster", "local")

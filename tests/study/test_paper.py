@@ -12,6 +12,7 @@ paper = runpy.run_path(plain.WORKFLOWS.parent / "benchmarks" / "paper.py")
 
 
 @pytest.mark.parametrize("experiment", list(paper["PAPER"]))
+@pytest.mark.slow
 def test_the_papers_table(experiment):
     rows = paper["compare"](experiment)
     assert len(rows) >= 3

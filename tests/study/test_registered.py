@@ -96,6 +96,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 def test_classes_in_a_script_reach_workers_and_are_known_again(tmp_path):
     def outcome(source, *arguments):
         (tmp_path / "script.py").write_text(SCRIPT.format(toys=source, keys=TOYS), "utf-8")

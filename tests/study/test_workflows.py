@@ -205,6 +205,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10, results.l2_error
 """
 
 
+@pytest.mark.slow
 def test_the_drivers_memory_does_not_grow_with_the_cases():
     few, many = (
         finish(sys.executable, "-c", MANY_CASES, count).stdout.split() for count in (12, 36)

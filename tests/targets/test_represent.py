@@ -51,6 +51,7 @@ def test_the_sine_has_nearly_the_least_total_variation():
 @pytest.mark.parametrize(
     "activation", [*ACTIVATIONS, np.exp, lambda u: 50 * np.maximum(u, 0) ** 2, np.sign]
 )
+@pytest.mark.slow
 def test_every_activation(activation):
     tolerance = 0.3 if activation is np.sign else 0.05
     measure = quickly(bump, activation, tolerance=tolerance)

@@ -154,6 +154,7 @@ def test_a_search_stays_inside_the_set():
     assert results.worst_input[0, 0, 1] == 0
 
 
+@pytest.mark.slow
 def test_processes_give_the_same_bits():
     table = with_target(FUNCTION, function=lambda x: np.cos(x[:, 0] / 9)) | {
         "fit": {"count": 25000}
@@ -161,6 +162,7 @@ def test_processes_give_the_same_bits():
     xr.testing.assert_equal(run(table, workers=1), run(table, cluster="local", workers=2))
 
 
+@pytest.mark.slow
 def test_an_operator_has_one_curve_on_all_grids():
     table = ridgemc.Workflow.load(plain.WORKFLOWS / "darcy.toml").resolved()
     table = with_target(table, tolerance=0.1) | {"trials": 40, "widths": [4, 32]}

@@ -42,6 +42,7 @@ AxesLike: TypeAlias = Axes | Sequence[Axes] | Array | None
 MAX_PANELS = 36
 _TITLE_LENGTH = 36
 _MAX_SHADED = 4  # more bands than this in one panel hide the curves
+_BRACKET = "certified bracket"
 _MAX_MARKED = 30  # more markers than this on one curve merge into a thick line
 _FAR_BELOW = 1e-3  # a representation error this far under its curve would squash the figure
 _BOUNDS: dict[str, tuple[str, Any]] = {
@@ -282,7 +283,7 @@ def _paint_errors(ax: Axes, members: list[tuple[Case, Style]]) -> Key:
         low, high = case.values["error_quantile"].T
         shade = "10–90% of trials"
         if (case.values.get("bracket_low", np.zeros(1)) > 0).any():
-            low, high, shade = case.values["bracket_low"], mean, "certified bracket"
+            low, high, shade = case.values["bracket_low"], mean, _BRACKET
         band = (np.where(low > 0, low, mean), high)
         key |= _paint_curve(ax, case, style, mean, band, shade, len(members))
         starts.append((mean * np.sqrt(case.widths))[mean > 0][0])
@@ -323,7 +324,7 @@ def _paint_curve(
     known = ~np.isnan(y)
     x, y = case.widths[known], y[known]
     low, high = (edge[known] for edge in band)
-    if among <= _MAX_SHADED and (high > low).any():
+    if (among <= _MAX_SHADED or shade == _BRACKET) and (high > low).any():
         ax.fill_between(x, low, high, color=style.color, alpha=0.25 / among**0.7, linewidth=0)
         key[shade] = Patch(color=GREY, alpha=0.25, linewidth=0)
     marks: dict[str, Any] = {"markersize": 4, "markevery": 1 + len(x) // _MAX_MARKED}

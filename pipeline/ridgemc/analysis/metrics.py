@@ -40,7 +40,7 @@ METRICS = {
     "sup_certified": Metric(
         "certified sup error",
         "reference_sup",
-        "a proved upper bound on the supremum over the whole set",
+        "a proved upper bound on the supremum over the whole set, in the certified trials",
         _LARGEST_VALUE,
         setting="certify",
         representation="representation_sup_error",

@@ -49,7 +49,12 @@ def rates_table(report: Report) -> Table:
             record["metric"],
             *_case(report, record),
             str(record["trials"]),
-            *(_number(mean, ".2e") for mean in end_means),
+            *(
+                rounded_up(mean, 3)
+                if record["metric"] == CERTIFIED and mean > 0
+                else _number(mean, ".2e")
+                for mean in end_means
+            ),
             _number(record["slope"], ".3f"),
             _interval(record, "slope", ".3f"),
             _notes(
@@ -197,7 +202,7 @@ def alerts(report: Report) -> list[str]:
     if wide := cases("gap_missed_widths"):
         found.append(
             f"In {wide} the gap was not reached. The brackets hold, and a larger certify_cells "
-            "may narrow them."
+            "may narrow them, in a new store."
         )
     if missed := cases("representation_note"):
         found.append(f"In {missed} the representation error is above target.tolerance.")

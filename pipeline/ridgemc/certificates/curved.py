@@ -41,7 +41,7 @@ class CurvedPart(Part):
         (centres, halves), lengths = enclosure.cells, self._lengths[self._kept, None]
         steps, anchors = halves / 4, centres
         if isinstance(self._region, Ball):
-            room = 1 - steps.max(axis=0)
+            room = 1 - 1e-12 - steps.max(axis=0)
             anchors = centres * (room / np.maximum(np.linalg.norm(centres, axis=0), room))
         own = self._at(anchors)
         above, below = (

@@ -59,6 +59,7 @@ class Error:
     basis: Monomials
     is_ball: bool
     margin: float  # for rounding, quadrature, and the other coefficients
+    height: float  # the sum of its parts' largest norms
 
     @classmethod
     def of(
@@ -85,10 +86,12 @@ class Error:
         order = np.argsort(-importance, kind="stable")
         tails = np.sqrt(np.cumsum(importance[order[::-1]] ** 2))
         axes = order[: min(max(1, (tails > spare).sum()), MOST_AXES)]
+        margin += 100 * EPS * (size := float(np.linalg.norm(constant)))
+        height = size + margin + sum(part.height + part.margin for part in parts)
         parts = [part.on_axes(axes) for part in parts]
-        margin += sum(part.margin for part in parts) + 100 * EPS * float(np.linalg.norm(constant))
+        margin += sum(part.margin for part in parts)
         basis = monomials(len(axes), _order(parts, len(axes), len(constant)))
-        return cls(parts, constant, axes, basis, isinstance(region, Ball), margin)
+        return cls(parts, constant, axes, basis, isinstance(region, Ball), margin, height)
 
     @property
     def cell_seconds(self) -> float:
@@ -98,11 +101,11 @@ class Error:
 
     @property
     def ceiling(self) -> float:
-        """A crude bound, without the margin, for when cells stay too large for polynomials."""
+        """A crude bound on the whole set, for when cells stay too large for polynomials."""
         if math.isinf(swing := sum(part.swing for part in self.parts)):
-            return swing
+            return self.height
         middle = Cells(np.zeros((len(self.axes), 1)), np.full((len(self.axes), 1), 2.0**-50))
-        return float(self.bounds(middle).upper[0]) + swing
+        return min(float(self.bounds(middle).upper[0]) + swing + self.margin, self.height)
 
     def bounds(self, cells: Cells) -> Bounds:
         count = cells.centres.shape[1]

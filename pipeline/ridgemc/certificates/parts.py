@@ -16,6 +16,7 @@ class Part(ABC):
 
     importance: Array  # about how much it changes along each coefficient
     margin: float = 0  # what its enclosures leave out: rounding, and the coefficients dropped
+    height: float = np.inf  # at least its largest norm
     swing: float = np.inf  # at least how much it differs from its value in the middle
     highest_order = 8  # beyond which a polynomial gains nothing
     terms = 0  # how many it adds up on each cell

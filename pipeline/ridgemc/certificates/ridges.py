@@ -24,6 +24,7 @@ class RidgePart(Part):
         # ReLU is a line, whose terms cancel, and |u| / 2.
         self._slope = 0.5 if name == "relu" else ACTIVATIONS[name].lipschitz
         self.importance = self._slope * np.sqrt(sizes.sum() * (sizes @ neurons.a**2))
+        self.height = float(sizes @ self.heights) * _SAFE
         self.highest_order = 2 if name == "relu" else Part.highest_order
 
     def on_axes(self, kept: Array) -> Self:
@@ -95,4 +96,5 @@ def rounding(neurons: Neurons, name: str, reach: Array, steps: int) -> float:
     if name != "relu":  # on a cell where |δ| ≤ 1; on a larger one, Lagrange's bound dwarfs rounding
         terms += sum(derivative_size(name, n) / math.factorial(n) for n in range(1, 9))
     additions = min(len(sizes), expansion.LONGEST_RUN) + len(sizes) / 16 + 100
-    return float(EPS * sizes @ (additions * terms + (steps + 8) * arguments))
+    underflow = 1e-140 * (1 + sizes) @ (1 + reach)  # of whatever is squared
+    return float(EPS * sizes @ (additions * terms + (steps + 8) * arguments) + underflow)

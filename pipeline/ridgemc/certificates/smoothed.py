@@ -37,6 +37,7 @@ class SmoothedPart(OfDistances):
         changes = (self._lengths**2 + 2 * abs(self._pulls)) / (largest or 1)
         self.importance = self._size * self._slope * changes
         [height] = largest_values(term.activation, np.full(1, np.inf))
+        self.height = self._size * height
         self.swing = self._size * min(self._slope * float(self._lengths.sum()), 2 * height)
         self._doubt = EPS * (region.dim + 100) * largest**2  # about s
         self.margin = 1e-12 * self._size * (3 + 4 * (abs(term.mean) + largest))

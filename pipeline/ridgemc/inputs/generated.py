@@ -84,7 +84,7 @@ class Ball(Box):
 
     def project(self, coefficients: Array) -> Array:
         lengths = np.linalg.norm(coefficients, axis=1, keepdims=True)
-        return np.asarray(coefficients / np.maximum(lengths, 1))
+        return np.asarray(coefficients / np.maximum(lengths * (1 + 1e-12), 1))  # never outside
 
     def _largest_square(self, space: Space) -> float:
         square = np.max(self.scales**2 * (1 if space.weights is None else space.weights))

@@ -12,12 +12,13 @@ from pydantic import Field, model_serializer
 
 from ridgemc.certificates.error import MOST_AXES, Curved, Error, check_curvature
 from ridgemc.certificates.frontier import Bounded, Frontier, halved
+from ridgemc.certificates.parts import EPS
 from ridgemc.common.arrays import Array
 from ridgemc.common.spec import Whole
 from ridgemc.errors import InputError
 from ridgemc.inputs.generated import Box
 from ridgemc.measures.sequence import MAX_HELD_WEIGHTS
-from ridgemc.measures.terms import Ridges, Term
+from ridgemc.measures.terms import Ridges, Term, Unknown
 from ridgemc.methods import Networks
 from ridgemc.metrics.base import Rounds, Share, Statistic, Work
 from ridgemc.metrics.landscape import Landscape
@@ -28,11 +29,14 @@ from ridgemc.targets.function import Function
 _TASKS, _TASK_SECONDS = 16, 0.15  # of a full round
 _MINUTE = 120  # seconds of one core
 
+Gap = Annotated[float, Field(ge=1e-4, le=1e3)]
+CellCount = Annotated[Whole, Field(ge=2, le=10**11)]
+
 
 class Certificate(Search):
     class Keys(Search.Keys):
-        certify: Annotated[float, Field(ge=1e-4, le=1e3)] | None = None
-        certify_cells: Annotated[Whole, Field(ge=2, le=10**11)] = 10**5
+        certify: Gap | None = None
+        certify_cells: CellCount = 10**5
         certify_trials: Annotated[Whole, Field(ge=1)] = 1
 
         @model_serializer(mode="wrap")
@@ -121,7 +125,7 @@ class Certificate(Search):
             if best and best.highest > max(lower, climbed):
                 climbed, start = best.highest * (1 + gap / 10), (error.axes, best.place)
                 climbs = [Work("search", self._climb, (networks, width, *start), 0.02)]
-        upper = max(min(frontier.upper, error.ceiling) + error.margin, lower)
+        upper = max(min(frontier.upper + error.margin, error.ceiling), lower)
         return {
             "sup_certified": np.array([upper]),
             "sup_searched": np.array([lower]),
@@ -155,7 +159,13 @@ class Certificate(Search):
         constant = bias + 0 * Landscape(problem, problem.inputs, neurons, bias).errors(x)[0]
         if curved := self._curved():
             constant = constant + measure.bias
-        terms = chain([Ridges(*neurons, problem.activation.name)], self._reference())
+        # Biases that cancel here still round each value that the network returns.
+        biases = abs(constant) + (0 if measure.bias is None else abs(measure.bias))
+        own: list[Term] = [
+            Ridges(*neurons, problem.activation.name),
+            Unknown(4 * EPS * biases[None]),
+        ]
+        terms = chain(own, self._reference())
         return Error.of(terms, constant, curved, problem.inputs, measure.outputs, spare)
 
     def _climb(

@@ -12,8 +12,8 @@ import numpy as np
 
 from ridgemc.clusters.choice import Choice, ClusterLike, choose
 from ridgemc.common.arrays import Array
-from ridgemc.common.spec import validated
-from ridgemc.errors import InputError
+from ridgemc.common.spec import Spec, validated
+from ridgemc.errors import InputError, RunError
 from ridgemc.execution.engine import Engine
 from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.graphs import Graph
@@ -26,7 +26,7 @@ from ridgemc.measures.atoms import Atoms
 from ridgemc.measures.base import Reference
 from ridgemc.measures.terms import Term
 from ridgemc.methods import Networks
-from ridgemc.metrics.certificate import Certificate
+from ridgemc.metrics.certificate import CellCount, Certificate, Gap
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.cores import core_count
 from ridgemc.networks.network import Network
@@ -44,6 +44,11 @@ class Bracket(NamedTuple):
     upper: float
     worst_input: Array
     reached: bool  # whether upper ≤ (1 + gap) lower
+
+
+class _Options(Spec):
+    gap: Gap
+    cells: CellCount | None
 
 
 def certify(
@@ -119,11 +124,10 @@ def _certified(
 
 def certifying(experiment: Experiment, gap: float, cells: float | None, width: int) -> Experiment:
     """With a certificate as its only metric. Refuses one that cannot have it."""
-    keys = validated(
-        Certificate.Keys, {"certify": gap, "certify_cells": 2 if cells is None else cells}
+    options = validated(_Options, {"gap": gap, "cells": cells})
+    keys = Certificate.Keys().model_copy(
+        update={"certify": options.gap, "certify_cells": options.cells}
     )
-    if cells is None:
-        keys = keys.model_copy(update={"certify_cells": None})
     metric = Certificate(experiment.problem, experiment.method.timings, keys)
     with cases.blaming("certify"):
         metric.check(width)
@@ -143,6 +147,8 @@ def bracket(
     jobs = RoundJobs("certify", rounds, engine, new_graph, found.update, progress, seconds)
     Loop(engine, progress, report, lambda: None).run(jobs.next_jobs())
     [lower], [upper] = found["sup_searched"].tolist(), found["sup_certified"].tolist()
+    if not np.isfinite(upper):
+        raise RunError("certify: the bound has overflowed")
     return Bracket(
         lower, upper, found["worst_input"][0], upper <= (1 + metric.keys.certify) * lower
     )
@@ -155,6 +161,12 @@ def _check_suits(network: Network, problem: Problem) -> None:
             f"the network has {sizes[0]} inputs and {sizes[1]} outputs, but the reference has "
             f"{theirs[0]} and {theirs[1]}"
         )
+    for name, weights in (("directions", ours.a), ("outer weights", ours.v)):
+        if (size := float(abs(weights).max(initial=0))) and not 1e-135 <= size <= 1e135:
+            raise InputError(
+                f"the network's {name} have the size {size:.1g}, and errors are squared; "
+                "rescale them to between 1e-135 and 1e135"
+            )
     if ours.output_weights is not None and not ours.outputs.same_as(problem.measure.outputs):
         raise InputError("the network and the reference have different output_weights")
 
