@@ -119,7 +119,7 @@ def peer():
         started = time.perf_counter()
         ratio = crown(*pair, scales, (1 + gap) * lower) / lower
         theirs = time.perf_counter() - started
-        cells = f"{ours:.2f}", f"{theirs:.1f}", f"{ratio:.2f}", f"{theirs / ours:.0f}×"
+        cells = f"{ours:.2f}", f"{theirs:.2f}", f"{ratio:.3f}", f"{theirs / ours:.3g}×"
         print_row(f"{activation}, {dim} dimensions", 1 + gap, *cells)
 
 
@@ -127,7 +127,7 @@ def workers():
     print_header("cluster", "one worker, s", "two, s", "ratio")
     measure = ridgemc.Gaussian(8)
     work = partial(ridgemc.certify, ridgemc.sample(measure, 4096, "relu"), measure, BOX, cells=6e5)
-    processes = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    processes = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with Client(n_workers=1, **processes) as small, Client(n_workers=2, **processes) as large:
         for name, choices in [
             ("threads", [{"workers": 1}, {"workers": 2}]),

@@ -133,6 +133,13 @@ def test_splitting_stops_at_the_rounding_margin(name):
     assert found.lower <= found.upper < 1e-9
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_cells_find_the_worst_input_from_a_poor_start(seed):
+    measure = ridgemc.Gaussian(4, bias_mean=0.3, bias_std=1)
+    sampled = ridgemc.sample(measure, 4096, "relu", seed)
+    assert ridgemc.certify(sampled, measure, BOX, 0.01, cells=2e4).reached
+
+
 def test_tiny_weights_are_covered_or_refused():
     zero = ridgemc.Network([[0.0]], [0], [0], "relu")
     with pytest.raises(ridgemc.InputError, match="outer weights have the size 1e-162"):

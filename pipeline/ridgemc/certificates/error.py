@@ -47,7 +47,7 @@ class Bounds(NamedTuple):
     """For each cell."""
 
     upper: Array  # without the margin
-    central: Array  # about the error at its centre
+    central: Array  # at most the error at its centre
     blame: Array  # (axes, cells)
 
 
@@ -125,6 +125,7 @@ class Error:
             part.enclose(enclosure)
         upper = enclosure.upper(self.is_ball)
         central = np.linalg.norm(enclosure.coefficients[0], axis=0) - enclosure.rest
+        central -= sum(slack[0] for slack in enclosure.slacks.values())
         return Bounds(np.where(np.isfinite(upper), upper, np.inf), central, enclosure.blame)
 
 

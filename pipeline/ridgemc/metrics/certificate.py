@@ -27,6 +27,7 @@ from ridgemc.store.variables import CELL, Variable
 from ridgemc.targets.function import Function
 
 _TASKS, _TASK_SECONDS = 16, 0.15  # of a full round
+_FEW_AXES = 4
 _MINUTE = 120  # seconds of one core
 
 Gap = Annotated[float, Field(ge=1e-4, le=1e3)]
@@ -94,13 +95,20 @@ class Certificate(Search):
 
     def bracket(self, networks: Any, width: int, total: Statistic) -> Rounds:
         """With no `certify_cells`, the budget is about a minute's work on two cores."""
-        found = yield from self.rounds(networks, [width], total)
-        [lower], [worst] = found["sup_searched"], found["worst_input"]
+        region = self.problem.inputs
+        assert isinstance(region, Box)
+        if len(region.scales) > _FEW_AXES:
+            found = yield from self.rounds(networks, [width], total)
+            [lower], [worst] = found["sup_searched"], found["worst_input"]
+        else:  # the cells themselves soon find the worst input
+            start = region.coefficients(row := total["rows"][0, 0], row + 1)[0]
+            [(lower, worst)] = yield [self._climbing(networks, width, slice(None), start)]
+            lower = max(lower, math.sqrt(total["squares"][0, 0]))
         gap = self.keys.certify
         [error] = yield [Work("expand", self._error, (networks, width, gap * lower / 4), 0.01)]
         shared, seconds = (yield Share(error)), error.cell_seconds
         budget = self.keys.certify_cells or round(_MINUTE / seconds)
-        frontier, climbs, climbed = Frontier(len(error.axes)), list[Work](), lower
+        frontier, climbs = Frontier(len(error.axes)), list[Work]()
 
         def level() -> float:
             """No splitting lowers the margin, so there is no use in going far below it."""
@@ -122,9 +130,8 @@ class Certificate(Search):
             for each in halves:
                 frontier.push(each.cells, level())
             best = max(halves, key=lambda each: each.highest, default=None)
-            if best and best.highest > max(lower, climbed):
-                climbed, start = best.highest * (1 + gap / 10), (error.axes, best.place)
-                climbs = [Work("search", self._climb, (networks, width, *start), 0.02)]
+            if best and best.highest > lower * (1 + gap / 20):
+                climbs = [self._climbing(networks, width, error.axes, best.place)]
         upper = max(min(frontier.upper + error.margin, error.ceiling), lower)
         return {
             "sup_certified": np.array([upper]),
@@ -168,8 +175,11 @@ class Certificate(Search):
         terms = chain(own, self._reference())
         return Error.of(terms, constant, curved, problem.inputs, measure.outputs, spare)
 
+    def _climbing(self, networks: Any, width: int, axes: Array | slice, place: Array) -> Work:
+        return Work("search", self._climb, (networks, width, axes, place), 0.02)
+
     def _climb(
-        self, networks: Networks, width: int, axes: Array, place: Array
+        self, networks: Networks, width: int, axes: Array | slice, place: Array
     ) -> tuple[float, Array]:
         region = self.problem.inputs
         assert isinstance(region, Box)
