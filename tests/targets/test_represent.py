@@ -11,6 +11,7 @@ import ridgemc
 from ridgemc.networks.activations import ACTIVATIONS
 from ridgemc.optimize.lasso import Lasso
 from ridgemc.targets import kernel_ridge
+from ridgemc.targets.model import Error
 
 SQUARE = {"kind": "box", "dim": 2, "count": 2000}
 FRESH = np.random.default_rng(9).uniform(-1, 1, (2000, 2))
@@ -119,6 +120,12 @@ def test_a_far_tail_does_not_inflate_the_variation(tail):
     measure = ridgemc.represent({"x": x, "y": y}, "tanh", tolerance=0.1)
     assert measure.reached
     assert measure.total_variation < 8 * y.std()
+
+
+def test_one_freak_row_does_not_decide_validation():
+    residuals = np.random.default_rng(0).normal(size=(3000, 1))
+    freak = np.vstack([residuals, [[500]]])
+    assert Error.of(residuals).upper < Error.of(freak).upper < 1.03 * Error.of(residuals).upper
 
 
 def test_the_tolerance_holds_on_the_faces_of_a_grid():

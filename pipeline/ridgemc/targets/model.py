@@ -68,8 +68,12 @@ class Error(NamedTuple):
     @classmethod
     def of(cls, residuals: Array, others: Array | None = None) -> Error:
         """`others` are from rows that were hardly fitted. They show rare large errors better."""
-        squares = squared_lengths(residuals)
-        pooled = squares if others is None else np.append(squares, squared_lengths(others))
+        squares = _without_a_freak(squared_lengths(residuals))
+        pooled = (
+            squares
+            if others is None
+            else np.append(squares, _without_a_freak(squared_lengths(others)))
+        )
         # Few rows miss the rare inputs that have the largest errors, so their spread is too small.
         margin = 3.5 * pooled.std() / math.sqrt(len(squares)) + 100 * pooled.mean() / len(pooled)
         return cls(math.sqrt(squares.mean()), math.sqrt(pooled.mean() + margin), squares)
@@ -79,3 +83,8 @@ class Error(NamedTuple):
         gains = other.squares - self.squares
         is_sure = gains.mean() > 1.5 * gains.std() / math.sqrt(len(gains))
         return bool(is_sure or self.estimate < 0.8 * other.estimate)
+
+
+def _without_a_freak(squares: Array) -> Array:
+    """Among thousands, one row far beyond all others would drive V up, and teach nothing."""
+    return squares if len(squares) < 1000 else squares.clip(max=4 * np.partition(squares, -2)[-2])
