@@ -14,6 +14,7 @@ import numpy as np
 from ridgemc.common.arrays import Array
 from ridgemc.common.tasks import Tasks, add_sum
 from ridgemc.errors import InputError
+from ridgemc.inputs.shards import BLOCK_ROWS, blocks_in, shards_of
 from ridgemc.measures.sequence import check_held
 from ridgemc.methods.base import Method, Networks, Recall
 from ridgemc.networks.evaluator import Evaluator
@@ -28,7 +29,6 @@ from ridgemc.problems.settings import MAX_FITTED
 from ridgemc.problems.validation import validation_points
 from ridgemc.targets.data import Data
 
-_BLOCK_ROWS, _MAX_GROUPS = 2048, 64
 _MAX_VALUES = 2**28  # of the fitting points and their targets, which one task holds
 
 Targets = list[tuple[Array, Array]]  # blocks of fitting points, and the reference there
@@ -113,18 +113,13 @@ class Fitting(Method):
             job=points * timings.reference,
             trial=pool * points * (timings.pair + pool / 2 * MULTIPLICATION_SECONDS),
             trial_on_block=sum(widths) * timings.rows * timings.pair,
-            bytes=8 * (points * numbers + pool * (4 * pool + _BLOCK_ROWS + 2 * numbers)),
+            bytes=8 * (points * numbers + pool * (4 * pool + BLOCK_ROWS + 2 * numbers)),
         )
 
     def add_networks(
         self, tasks: Tasks, trials: Sequence[int], widths: Sequence[int], recall: Recall
     ) -> list[Any]:
-        # These groups fix the order of addition, so they depend on the case alone.
-        rows = range(self.fit.points.count)
-        step = _BLOCK_ROWS * -(-len(rows) // (_BLOCK_ROWS * _MAX_GROUPS))
-        targets = [
-            tasks.add("targets", self._targets, rows[top : top + step]) for top in rows[::step]
-        ]
+        targets = [tasks.add("targets", self._targets, each) for each in shards_of(self.fit.points)]
         networks = []
         for trial in trials:
             parts = [
@@ -135,11 +130,9 @@ class Fitting(Method):
         return networks
 
     def _targets(self, rows: range) -> Targets:
-        tops = rows[::_BLOCK_ROWS]
-        blocks = (self.fit.points.rows(top, min(top + _BLOCK_ROWS, rows.stop)) for top in tops)
         return [
             (x, self.problem.values(self.fit.points, top, x) * self._output_scales)
-            for top, x in zip(tops, blocks, strict=True)
+            for top, x in blocks_in(self.fit.points, rows)
         ]
 
     def _equations(self, trial: int, width: int, targets: Targets) -> NormalEquations:
@@ -185,7 +178,7 @@ class Fitting(Method):
 
     def _validation_of(self, neurons: Neurons, targets: Targets) -> Points:
         rows, repeats, have_gaps = self._validation
-        numbers, places = np.divmod(rows, _BLOCK_ROWS)
+        numbers, places = np.divmod(rows, BLOCK_ROWS)
         parts = [
             [each[places[numbers == number]] for each in block]
             for number, block in enumerate(targets)

@@ -27,7 +27,7 @@ def suited(measure: Measure, target: Target) -> Measure:
 
 class _ForEachOutput(Measure):
     def __init__(self, single: Measure, target: Target) -> None:
-        self._single, self._target, self._ones = single, target, np.ones(target.outputs.dim)
+        self._single, self._ones = single, np.ones(target.outputs.dim)
         self.inputs, self.outputs, self.bias = single.inputs, target.outputs, single.bias
         self.law, self.estimate_draws = single.law, single.estimate_draws
         self._norm = float(self.outputs.norms(self._ones))

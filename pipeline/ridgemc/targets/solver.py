@@ -7,7 +7,6 @@ If there are more points than that, the shards then sum a Gram matrix, so that a
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -19,6 +18,7 @@ from ridgemc.common.arrays import Array, real_columns
 from ridgemc.common.tasks import Tasks, add_sum
 from ridgemc.inputs import InputSet
 from ridgemc.inputs.hashing import random_share, row_keys
+from ridgemc.inputs.shards import BLOCK_ROWS, blocks_in, shards_of
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.layer import Layer
@@ -34,7 +34,6 @@ from ridgemc.targets.path import MOST_ATOMS, descend, reweighed
 from ridgemc.targets.smoothing import smoothed
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 20480, 2**24
-_BLOCK_ROWS, _MOST_SHARDS = 2048, 64
 
 
 class Placed(NamedTuple):
@@ -83,26 +82,19 @@ class Solver:
 
     def add_tasks(self, tasks: Tasks) -> None:
         """The last gives the arrays of a `Representation`."""
-        # These shards fix the order of addition, so they depend on the case alone.
-        rows = range(self.points.count)
-        step = _BLOCK_ROWS * -(-len(rows) // (_BLOCK_ROWS * _MOST_SHARDS))
-        shards = [rows[top : top + step] for top in rows[::step]]
+        shards = shards_of(self.points)
         samples = [tasks.add("sample-target", self._sample, shard) for shard in shards]
         placed, equations = tasks.add("place-atoms", self._place, samples), None
-        if self._sample_rows < len(rows):
+        if self._sample_rows < self.points.count:
             parts = [tasks.add("gram", self._equations, placed, shard) for shard in shards]
             equations = add_sum(tasks, "join-grams", parts)
         tasks.add("weigh-atoms", self._finish, placed, equations)
-
-    def _blocks(self, shard: range) -> Iterator[tuple[int, Array]]:
-        for top in shard[::_BLOCK_ROWS]:
-            yield top, self.points.rows(top, min(top + _BLOCK_ROWS, shard.stop))
 
     def _sample(self, shard: range) -> Samples:
         generator = self.stream.child(0).generator()
         drawn = np.sort(generator.choice(self.points.count, self._sample_rows, replace=False))
         parts = []
-        for top, x in self._blocks(shard):
+        for top, x in blocks_in(self.points, shard):
             if (chosen := drawn[slice(*drawn.searchsorted([top, top + len(x)]))] - top).size:
                 parts.append(Samples(x[chosen], self.target.values(self.points, top, x, chosen)))
         none = Samples(np.zeros((0, self.points.dim)), self.target.examples[:0])
@@ -127,7 +119,7 @@ class Solver:
         elif len(x) == self.points.count:
             equations = self._summed(model, training)
             model = reweighed(model, equations, validation, unused, activation, tolerance)
-        lasso = Lasso(*rows.take(slice(_BLOCK_ROWS)), activation)
+        lasso = Lasso(*rows.take(slice(BLOCK_ROWS)), activation)
         residuals = model.residuals(Samples(lasso.x, lasso.y), activation)
         spares = candidates.proposed(lasso, model.atoms, residuals, MOST_ATOMS, generator)
         model = model.normalised(Lasso(*rows, activation))
@@ -138,7 +130,7 @@ class Solver:
     def _equations(self, placed: Placed, shard: range) -> NormalEquations:
         blocks = (
             Samples(placed.inputs.of(x), placed.outputs.of(self.target.values(self.points, top, x)))
-            for top, x in self._blocks(shard)
+            for top, x in blocks_in(self.points, shard)
         )
         return reduce(add, (self._summed(placed.model, block) for block in blocks))
 
