@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ridgemc.store.reading import open as open
     from ridgemc.study.certify import certify as certify
     from ridgemc.study.export import export as export
+    from ridgemc.study.narrow import narrow as narrow
     from ridgemc.study.plan import plan as plan
     from ridgemc.study.represent import represent as represent
     from ridgemc.study.run import run as run
@@ -49,6 +50,7 @@ _HOMES = {
     "ridgelet_transform": "targets.transform",
     "represent": "study.represent",
     "certify": "study.certify",
+    "narrow": "study.narrow",
     "Workflow": "workflow.workflow",
     "plan": "study.plan",
     "run": "study.run",

@@ -265,11 +265,11 @@ def test_only_the_first_trials_are_certified_and_the_store_is_whole(tmp_path, co
 def test_a_stopped_study_keeps_its_finished_certificates(tmp_path, monkeypatch):
     begun, bracket = [], Certificate.bracket
 
-    def counting(self, networks, width, total):
+    def counting(self, networks, width, *others, **total):
         begun.append(width)
         if begun == [4, 5, 6, 7]:
             raise KeyboardInterrupt
-        return bracket(self, networks, width, total)
+        return bracket(self, networks, width, *others, **total)
 
     monkeypatch.setattr(Certificate, "bracket", counting)
     with pytest.raises(KeyboardInterrupt):

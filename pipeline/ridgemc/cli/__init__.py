@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from ridgemc import __version__
-from ridgemc.cli import certify, export, init, plot, report, run, status, submit
+from ridgemc.cli import certify, export, init, narrow, plot, report, run, status, submit
 from ridgemc.errors import InputError, RunError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -23,6 +23,7 @@ app.command()(status.status)
 app.command()(report.report)
 app.command()(plot.plot)
 app.command()(export.export)
+app.command()(narrow.narrow)
 app.command()(certify.certify)
 
 

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from ridgemc.cli.options import OneCase, OwnWorkflow, StoreArgument, Trial, one_case
+from ridgemc.cli.options import NetworkOutput, OneCase, OwnWorkflow, StoreArgument, Trial, one_case
 
 
 def export(
     store: StoreArgument,
     width: Annotated[int, typer.Option(help="One of the store's widths.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A .npz or .safetensors file.")],
+    output: NetworkOutput,
     trial: Trial = 0,
     case: OneCase = None,
     inputs: Annotated[

@@ -23,6 +23,7 @@ Cluster = Annotated[
 OneCase = Annotated[
     list[str] | None, typer.Option(help="KEY=VALUE, as often as it takes to name one case.")
 ]
+NetworkOutput = Annotated[Path, typer.Option("--output", "-o", help="A .npz or .safetensors file.")]
 Trial = Annotated[int, typer.Option(help="Counted from 0.")]
 OwnWorkflow = Annotated[
     Path | None, typer.Option(help="Needed if the study ran your code, or its files have moved.")

@@ -70,7 +70,7 @@ def plan(workflow: WorkflowFile, workers: Workers = None) -> None:
     print(f"tasks            {about} {found.tasks:,}")
     print(f"memory per task  about {found.bytes_per_task / 2**20:,.0f} MiB")
     print(f"time             {about} {duration(found.seconds)} on {found.workers} cores like these")
-    if found.measure_bytes:
-        print(f"computed Γ       at most {found.measure_bytes / 2**10:,.0f} KiB in the store")
+    if found.stored_bytes:
+        print(f"weights to store at most {found.stored_bytes / 2**10:,.0f} KiB")
     for name in found.open_ended:
         print(f"{name} decides as it goes how much more work it needs")

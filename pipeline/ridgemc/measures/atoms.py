@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ridgemc.common.arrays import Array, real_columns
 from ridgemc.common.folder import Folder
 from ridgemc.common.spec import PathText
-from ridgemc.errors import located
+from ridgemc.errors import InputError, located
 from ridgemc.measures.base import Measure, MeasureSpec, Reference
 from ridgemc.measures.discrete import Discrete
 from ridgemc.measures.terms import Ridges, Term
@@ -19,6 +19,7 @@ from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.gradients import gradient
 from ridgemc.networks.layer import Layer
+from ridgemc.networks.network import Network
 from ridgemc.networks.neurons import Neurons, on_unit_box
 
 
@@ -119,6 +120,32 @@ class Atoms(Discrete):
             return np.asarray(features[rows].T @ weights)
         # As real columns, or NumPy would make a complex copy of the whole table.
         return np.asarray((features[rows].T @ real_columns(weights)).view(weights.dtype))
+
+
+class _OfNetwork(Atoms):
+    """Its integral is the network, under whatever activation it is asked for."""
+
+    activation: Activation
+
+    def keeps_to(self, activation: Activation) -> bool:
+        return activation.function is self.activation.function
+
+    def reference(self, x: Array, activation: Activation) -> Reference:
+        return super().reference(x, self.activation)
+
+    def reference_gradient(self, x: Array, activation: Activation, covectors: Array) -> Array:
+        return super().reference_gradient(x, self.activation, covectors)
+
+    def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
+        if not self.activation.built_in:
+            raise InputError(f"nothing is known that would bound {self.activation.name}")
+        return super().terms_under(self.activation, radius)
+
+
+def of_network(network: Network) -> Atoms:
+    measure = _OfNetwork(**network.layer._asdict())
+    measure.activation = network.activation
+    return measure
 
 
 def merged(neurons: Neurons) -> Neurons:

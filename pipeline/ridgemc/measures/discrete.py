@@ -6,6 +6,7 @@ import numpy as np
 
 from ridgemc.common.arrays import Array
 from ridgemc.measures.base import Measure, Moments
+from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
@@ -26,6 +27,10 @@ class Discrete(Measure):
     @abstractmethod
     def atoms(self, indices: Array) -> Neurons:
         """Some atoms, with their weights w_k."""
+
+    def keeps_to(self, activation: Activation) -> bool:
+        """Whether its atoms, under this activation, add up to its reference."""
+        return True
 
     @property
     def pool_size(self) -> int:

@@ -53,6 +53,17 @@ class Listed(Networks):
         return self.neurons[self.widths.index(width)], 0.0
 
 
+@dataclass(frozen=True)
+class Whole(Networks):
+    """One network that was made elsewhere."""
+
+    neurons: Neurons
+    bias: Array | float
+
+    def network(self, problem: Problem, width: int) -> tuple[Neurons, Array | float]:
+        return self.neurons, self.bias
+
+
 class Method(Part):
     """The simplest has only `network`. One that shares work or shards it has `add_networks`.
 
@@ -89,6 +100,10 @@ class Method(Part):
             trial_on_block=neurons * self.timings.rows * self.timings.pair,
             bytes=8 * neurons * (problem.inputs.dim + problem.measure.outputs.dim),
         )
+
+    def stored_bytes(self, widths: Sequence[int]) -> int:
+        """Of what the store keeps of each trial's networks, where that is much."""
+        return 0
 
     def _listed(self, trial: int, widths: Sequence[int]) -> Listed:
         networks = [self.network(trial, width) for width in widths]

@@ -119,15 +119,23 @@ class Fitting(Method):
     def add_networks(
         self, tasks: Tasks, trials: Sequence[int], widths: Sequence[int], recall: Recall
     ) -> list[Any]:
-        targets = [tasks.add("targets", self._targets, each) for each in shards_of(self.fit.points)]
-        networks = []
-        for trial in trials:
-            parts = [
-                tasks.add("gram", self._equations, trial, widths[-1], each) for each in targets
-            ]
-            arguments = trial, widths, add_sum(tasks, "join-grams", parts), targets, recall(trial)
-            networks.append(tasks.add("solve", self._solve, *arguments))
-        return networks
+        targets = self.add_targets(tasks)
+        return [self.add_fit(tasks, trial, widths, targets, recall(trial)) for trial in trials]
+
+    def add_targets(self, tasks: Tasks) -> list[Any]:
+        return [tasks.add("targets", self._targets, each) for each in shards_of(self.fit.points)]
+
+    def add_fit(
+        self,
+        tasks: Tasks,
+        trial: int,
+        widths: Sequence[int],
+        targets: list[Any],
+        kept: Mapping[str, Array],
+    ) -> Any:
+        parts = [tasks.add("gram", self._equations, trial, widths[-1], each) for each in targets]
+        equations = add_sum(tasks, "join-grams", parts)
+        return tasks.add("solve", self._solve, trial, widths, equations, targets, kept)
 
     def _targets(self, rows: range) -> Targets:
         return [

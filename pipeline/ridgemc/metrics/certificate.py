@@ -21,7 +21,7 @@ from ridgemc.measures.sequence import MAX_HELD_WEIGHTS
 from ridgemc.measures.terms import Ridges, Term, Unknown
 from ridgemc.methods import Networks
 from ridgemc.metrics.base import Rounds, Share, Statistic, Work
-from ridgemc.metrics.landscape import Landscape
+from ridgemc.metrics.landscape import STARTS, Landscape
 from ridgemc.metrics.search import Search
 from ridgemc.store.variables import CELL, Variable
 from ridgemc.targets.function import Function
@@ -91,10 +91,21 @@ class Certificate(Search):
             return
         for place, width in enumerate(widths):
             own = {name: each[place : place + 1] for name, each in total.items()}
-            yield [width], self.bracket(networks, width, own)
+            gap, cells = self.keys.certify, self.keys.certify_cells
+            yield [width], self.bracket(networks, width, gap, cells, total=own)
 
-    def bracket(self, networks: Any, width: int, total: Statistic) -> Rounds:
-        """With no `certify_cells`, the budget is about a minute's work on two cores."""
+    def bracket(
+        self,
+        networks: Any,
+        width: int,
+        gap: float,
+        cells: int | None = None,
+        seconds: float = _MINUTE,
+        total: Statistic | None = None,
+    ) -> Rounds:
+        """Without `cells`, as many as take about so many seconds. `total` has the worst inputs."""
+        rows = np.arange(min(STARTS, self.problem.inputs.count))[None]
+        total = total or {"rows": rows, "squares": 0.0 * rows}
         region = self.problem.inputs
         assert isinstance(region, Box)
         if len(region.scales) > _FEW_AXES:
@@ -104,10 +115,9 @@ class Certificate(Search):
             start = region.coefficients(row := total["rows"][0, 0], row + 1)[0]
             [(lower, worst)] = yield [self._climbing(networks, width, slice(None), start)]
             lower = max(lower, math.sqrt(total["squares"][0, 0]))
-        gap = self.keys.certify
         [error] = yield [Work("expand", self._error, (networks, width, gap * lower / 4), 0.01)]
+        budget = cells or max(2, round(seconds / error.cell_seconds))
         shared, seconds = (yield Share(error)), error.cell_seconds
-        budget = self.keys.certify_cells or round(_MINUTE / seconds)
         frontier, climbs = Frontier(len(error.axes)), list[Work]()
 
         def level() -> float:
@@ -115,13 +125,13 @@ class Certificate(Search):
             return float(max(lower * (1 + gap) - error.margin, lower + error.margin / 10))
 
         while True:
-            cells = frontier.pop(min(_TASKS * _task_size(seconds), budget // 2), level())
-            if not (len(cells.upper) or climbs):
+            worst_cells = frontier.pop(min(_TASKS * _task_size(seconds), budget // 2), level())
+            if not (len(worst_cells.upper) or climbs):
                 break
-            budget -= 2 * len(cells.upper)
+            budget -= 2 * len(worst_cells.upper)
             work = [
                 Work("certify", halved, (shared, each), 2 * seconds * len(each.upper))
-                for each in _shares(cells, _task_size(seconds))
+                for each in _shares(worst_cells, _task_size(seconds))
             ]
             results = yield work + climbs
             for height, place in results[len(work) :]:

@@ -12,6 +12,8 @@ from ridgemc.networks.neurons import Neurons
 from ridgemc.optimize.ascent import ascend
 from ridgemc.problems.problem import Problem
 
+STARTS = 16  # of each kind, sampled and fresh, that climb all the way
+_SCREENED, _SCOUTS = 32768, 128  # fresh points, and the worst of them, which climb a little
 _STEP = 1e-5  # of a coefficient, for a target's differences
 
 
@@ -24,8 +26,15 @@ class Landscape:
     neurons: Neurons
     bias: Array | float
 
-    def heights(self, x: Array, reference: Array) -> Array:
-        return self.problem.measure.outputs.squared_norms(self._values(x) - reference)
+    def peaks(
+        self, fresh: Array, reference: Array, known: Array, count: int = STARTS
+    ) -> tuple[Array, Array]:
+        """The ends and heights of climbs from `known` points, and from so many fresh ones."""
+        gaps = self._values(self.region.embed(fresh)) - reference
+        worst_first = fresh[np.argsort(-self.problem.measure.outputs.squared_norms(gaps))]
+        scout_count = max(count * (1 + (count > STARTS)), len(fresh) * _SCOUTS // _SCREENED)
+        scouts, heights = self.climb(worst_first[:scout_count], steps=15)
+        return self.climb(np.vstack([known, scouts[np.argsort(-heights)[:count]]]), steps=60)
 
     def errors(self, x: Array) -> Array:
         return np.asarray(self._values(x) - self.problem.function(x))
@@ -53,3 +62,11 @@ class Landscape:
 
     def _values(self, x: Array) -> Array:
         return np.asarray(Evaluator(x, self.problem.activation).values(self.neurons) + self.bias)
+
+
+def fresh_points(region: CompactSet, generator: np.random.Generator, count: int = 0) -> Array:
+    """Screening finds narrow peaks in few dimensions. In many, only climbing gets anywhere."""
+    fresh = region.draw(generator, count or max(STARTS, min(_SCREENED, 2**16 // region.dim)))
+    # Errors grow outwards and uniform points avoid the boundary, so half are pushed onto it.
+    fresh[::2] = region.project(fresh[::2] * generator.uniform(1, 4, (len(fresh[::2]), 1)))
+    return np.unique(fresh, axis=0)  # or copies of one corner would take all the starts

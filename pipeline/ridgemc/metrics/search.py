@@ -14,14 +14,11 @@ from ridgemc.inputs import CompactSet
 from ridgemc.measures.sequence import check_held
 from ridgemc.methods import Networks
 from ridgemc.metrics.base import FollowUp, Rounds, Statistic, Work
-from ridgemc.metrics.landscape import Landscape
+from ridgemc.metrics.landscape import STARTS, Landscape, fresh_points
 from ridgemc.problems.blocks import Errors
 from ridgemc.problems.costs import MULTIPLICATION_SECONDS, Costs
 from ridgemc.sampling.streams import Purpose, Stream
 from ridgemc.store.variables import CELL, Variable
-
-_STARTS = 16  # of each kind, sampled and fresh, that climb all the way
-_SCREENED, _SCOUTS = 32768, 128  # fresh points, and the worst of them, which climb a little
 
 
 class Search(FollowUp):
@@ -77,19 +74,15 @@ class Search(FollowUp):
         wanted = np.unique(worst["rows"])
         sampled = np.concatenate([region.coefficients(row, row + 1) for row in wanted])
         stream = Stream(problem.sequences.stream.seed, (Purpose.SEARCH, networks.trial))
-        fresh = _fresh_points(region, stream.generator())
-        x = region.embed(fresh)
-        reference = problem.function(x)
-        scout_count = max(_STARTS, len(fresh) * _SCOUTS // _SCREENED)
+        fresh = fresh_points(region, stream.generator())
+        reference = problem.function(region.embed(fresh))
 
         errors, inputs = [], []
         for width, squares, rows in zip(widths, worst["squares"], worst["rows"], strict=True):
             landscape = Landscape(problem, region, *networks.network(problem, width))
-            screened = landscape.heights(x, reference)
-            scouts, heights = landscape.climb(fresh[np.argsort(-screened)[:scout_count]], steps=15)
-            promising = scouts[np.argsort(-heights)[:_STARTS]]
-            starts = np.vstack([sampled[np.searchsorted(wanted, rows)], promising])
-            ends, heights = landscape.climb(starts, steps=60)
+            ends, heights = landscape.peaks(
+                fresh, reference, sampled[np.searchsorted(wanted, rows)]
+            )
             # The sampled error came by another route, and may be the larger by a rounding error.
             errors.append(np.sqrt(max(heights.max(), squares[0])))
             inputs.append(region.embed(ends[heights.argmax()]))
@@ -98,16 +91,8 @@ class Search(FollowUp):
 
 def _worst(squares: Array, rows: Array) -> Statistic:
     """The largest squared errors along the last axis, worst first, and their inputs."""
-    order = np.argsort(-squares, axis=-1, kind="stable")[..., :_STARTS]
+    order = np.argsort(-squares, axis=-1, kind="stable")[..., :STARTS]
     return {
         "squares": np.take_along_axis(squares, order, -1),
         "rows": np.take_along_axis(rows, order, -1),
     }
-
-
-def _fresh_points(region: CompactSet, generator: np.random.Generator) -> Array:
-    """Screening finds narrow peaks in few dimensions. In many, only climbing gets anywhere."""
-    fresh = region.draw(generator, max(_STARTS, min(_SCREENED, 2**16 // region.dim)))
-    # Errors grow outwards and uniform points avoid the boundary, so half are pushed onto it.
-    fresh[::2] = region.project(fresh[::2] * generator.uniform(1, 4, (len(fresh[::2]), 1)))
-    return np.unique(fresh, axis=0)  # or copies of one corner would take all the starts

@@ -30,8 +30,9 @@ from ridgemc.targets.solver import Solver
 class Builder:
     """The cases of a sweep share the measures, inputs, bases and checks they have in common."""
 
-    def __init__(self, folder: Folder) -> None:
-        self.folder, self._once = folder, Shared()
+    def __init__(self, folder: Folder, needs_fit: bool = False) -> None:
+        """With `needs_fit`, problems have their fitting points whatever the method."""
+        self.folder, self._once, self._needs_fit = folder, Shared(), needs_fit
         self._sets = SetBuilder(folder, self._once)
         self._references_checked: set[Hashable] = set()
 
@@ -45,7 +46,9 @@ class Builder:
         with located("measure"):
             if measure:
                 measure.check(activation)
-        sets = self._sets.of(settings, measure.inputs if measure else None, needs.fit)
+        sets = self._sets.of(
+            settings, measure.inputs if measure else None, needs.fit or self._needs_fit
+        )
         key, solver = settings.measure.model_dump_json() if settings.measure else "", None
         if measure is None:
             measure, solver = self._computed_measure(settings, sets, activation, records)

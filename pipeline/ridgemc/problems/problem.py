@@ -17,6 +17,7 @@ from ridgemc.measures.estimates import reference_of
 from ridgemc.measures.sequence import Sequences
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.network import Network
 from ridgemc.networks.neurons import Neurons
 from ridgemc.targets.base import Target
 from ridgemc.targets.function import Function
@@ -77,11 +78,18 @@ class Problem:
         assert self.target is None
         return reference_of(self.measure, x, self.activation).values
 
-    def values(self, points: InputSet, start: int, x: Array) -> Array:
-        """The same at the rows x of `points` that begin at `start`, which data has too."""
+    def values(self, points: InputSet, start: int, x: Array, chosen: Array | None = None) -> Array:
+        """The same, also of data, at the rows x of `points` from `start` on, or those chosen."""
         if self.target is None:
-            return self.function(x)
-        return np.asarray(self.target.values(points, start, x) - self.measure.bias)
+            return self.function(x if chosen is None else x[chosen])
+        return np.asarray(self.target.values(points, start, x, chosen) - self.measure.bias)
+
+    def network(self, neurons: Neurons, bias: Array | float) -> Network:
+        """To take away, from neurons and a bias on top of the measure's own."""
+        own = self.measure.bias
+        return Network.of(
+            self.measure.layer(neurons, None if own is None else own + bias), self.activation
+        )
 
     @cached_property
     def counted_atoms(self) -> Discrete | None:

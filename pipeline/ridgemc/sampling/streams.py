@@ -18,6 +18,8 @@ class Purpose(IntEnum):
     VALIDATION = 6
     HELD_OUT = 7
     REPRESENTATION = 8
+    POLISHING = 9
+    NARROWING = 10
 
 
 class Stream(NamedTuple):

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgemc.common.arrays import Array
-from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.schedule import Schedule, schedules
 from ridgemc.networks.cores import serial_blas
 from ridgemc.problems.builder import Builder
-from ridgemc.store.records import CaseRecords, Records
+from ridgemc.store.records import CaseRecords
 from ridgemc.store.results import CaseIndex
 from ridgemc.store.variables import CASE_VARIABLES, Variable
 from ridgemc.workflow.workflow import Point, Workflow
@@ -42,6 +41,7 @@ class CheckedCase:
     values: Mapping[str, Any]  # of those variables that need no trial
     schedules: list[Schedule]  # as if nothing were computed yet
     open_ended: list[str]  # the metrics that decide their own amount of work
+    stored_bytes: int  # of its networks
     solving: Solving | None  # while its Γ is still to be computed
 
 
@@ -55,12 +55,6 @@ def build(workflow: Workflow, point: Point, builder: Builder, records: CaseRecor
         case = workflow.cases[point]
         problem, basis = builder.problem(case, case.needs, records)
         return Built(Experiment.of(case, problem), basis)
-
-
-def alone(workflow: Workflow, point: Point) -> Experiment:
-    """Checked, outside any study. A Γ that is to be computed has a stand-in."""
-    builder, records = Builder(Folder(workflow.folder)), CaseRecords(Records(None), ())
-    return check(workflow, point, builder, records, np.array([1]), {})[1].experiment
 
 
 def check(
@@ -94,7 +88,11 @@ def check(
     if solver := problem.solver:
         solving = Solving(case.measure_record, solver.seconds, solver.bytes, solver.record_bytes)
         values = {key: value for key, value in values.items() if key in _WHATEVER_THE_MEASURE}
-    checked = CheckedCase(records.case, point, name, variables, values, whole, open_ended, solving)
+    trials = 1 if experiment.method.is_deterministic else workflow.trials
+    kept = trials * experiment.method.stored_bytes(workflow.widths)
+    checked = CheckedCase(
+        records.case, point, name, variables, values, whole, open_ended, kept, solving
+    )
     return checked, Built(experiment, basis)
 
 

@@ -10,11 +10,13 @@ import numpy as np
 
 from ridgemc.common import outputs
 from ridgemc.common.disk import write_npz
+from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError
 from ridgemc.measures.atoms import AtomsSpec
 from ridgemc.measures.sequence import MAX_HELD_WEIGHTS
 from ridgemc.networks import files
 from ridgemc.networks.network import SUFFIXES, Network
+from ridgemc.problems.settings import Settings
 from ridgemc.study.redraw import Location, StoredNetwork
 from ridgemc.workflow.workflow import Workflow
 
@@ -43,15 +45,16 @@ def export(
 
     network, blocks = stored.drawn(keep=inputs is not None)
     if output is not None:
-        spec = stored.settings.measure
-        # Under the model's own names, the tensors load straight back into it.
-        names = (
-            spec.keys_in_file(stored.folder)
-            if isinstance(spec, AtomsSpec) and files.is_safetensors(Path(output))
-            else None
-        )
-        files.write(Path(output), network.layer, network.activation.name, names)
+        write(network, Path(output), stored.settings, stored.folder)
     if inputs is not None:
         x, reference = map(np.concatenate, zip(*blocks, strict=True))
         write_npz(Path(inputs), {"x": x, "reference": reference})
     return network
+
+
+def write(network: Network, path: Path, settings: Settings, folder: Folder) -> None:
+    """Under a model's own names, the tensors load straight back into it."""
+    spec, names = settings.measure, None
+    if isinstance(spec, AtomsSpec) and files.is_safetensors(path):
+        names = spec.keys_in_file(folder)
+    files.write(path, network.layer, network.activation.name, names)

@@ -34,7 +34,7 @@ class Plan:
     workers: int
     seconds: float  # on that many cores like this machine's
     open_ended: list[str]  # metrics that decide their own work, so tasks and seconds are the least
-    measure_bytes: int  # that the store spends on computed measures, at most
+    stored_bytes: int  # that the store spends on computed measures and polished networks, at most
 
 
 def plan(workflow: Workflow | str | PathLike[str], *, workers: int | None = None) -> Plan:
@@ -58,7 +58,7 @@ def plan(workflow: Workflow | str | PathLike[str], *, workers: int | None = None
         * _slowness(),
         open_ended=sorted({name for case in cases for name in case.open_ended})
         + ["target"] * bool(solves),
-        measure_bytes=sum(each.record_bytes for each in solves),
+        stored_bytes=sum(each.record_bytes for each in solves) + sum(c.stored_bytes for c in cases),
     )
 
 

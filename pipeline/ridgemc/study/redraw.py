@@ -73,14 +73,12 @@ class StoredNetwork:
 
     def drawn(self, keep: bool = False) -> tuple[Network, list[tuple[Array, Array]]]:
         """By the tasks that made it in the run. With `keep`, also inputs and their references."""
-        problem, measure, width = self.problem, self.problem.measure, self._width
+        problem, width = self.problem, self._width
         graph = Graph(self._experiment, self._experiment)
         [networks] = graph.add_networks([self._trial], [width], self._records.of_trial)
         graph.add("export", lambda made: made.network(problem, width), networks)
         with on_threads(core_count()) as engine:
-            neurons, extra_bias = engine.submit(graph).result()
-        bias = None if measure.bias is None else measure.bias + extra_bias
-        network = Network.of(measure.layer(neurons, bias), problem.activation)
+            network = problem.network(*engine.submit(graph).result())
         return network, self._verified(network, keep)
 
     def _same_experiment(self, workflow: Workflow, point: Point) -> Experiment:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgemc.common.arrays import Array
+from ridgemc.common.arrays import Array, real_columns
+from ridgemc.inputs.hashing import random_share, row_keys
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
@@ -23,6 +24,12 @@ class Samples(NamedTuple):
     @classmethod
     def joined(cls, parts: list[Samples]) -> Samples:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def shuffled(self, share: float, generator: np.random.Generator) -> tuple[Samples, Array]:
+        """Whatever the order in which they came; and a mask of this share of the inputs."""
+        keys = row_keys(self.x)
+        order = np.lexsort([row_keys(real_columns(self.y)), keys])[generator.permutation(len(keys))]
+        return self.take(order), random_share(keys[order], share, generator)
 
     def take(self, rows: slice | Array) -> Samples:
         return Samples(self.x[rows], self.y[rows])

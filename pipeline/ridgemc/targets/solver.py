@@ -14,11 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgemc.common.arrays import Array, real_columns
+from ridgemc.common.arrays import Array
 from ridgemc.common.tasks import Tasks, add_sum
 from ridgemc.inputs import InputSet
-from ridgemc.inputs.hashing import random_share, row_keys
-from ridgemc.inputs.shards import BLOCK_ROWS, blocks_in, shards_of
+from ridgemc.inputs.shards import BLOCK_ROWS, blocks_in, chosen_in, shards_of
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.layer import Layer
@@ -90,23 +89,16 @@ class Solver:
             equations = add_sum(tasks, "join-grams", parts)
         tasks.add("weigh-atoms", self._finish, placed, equations)
 
-    def _sample(self, shard: range) -> Samples:
-        generator = self.stream.child(0).generator()
-        drawn = np.sort(generator.choice(self.points.count, self._sample_rows, replace=False))
-        parts = []
-        for top, x in blocks_in(self.points, shard):
-            if (chosen := drawn[slice(*drawn.searchsorted([top, top + len(x)]))] - top).size:
-                parts.append(Samples(x[chosen], self.target.values(self.points, top, x, chosen)))
-        none = Samples(np.zeros((0, self.points.dim)), self.target.examples[:0])
-        return Samples.joined([none, *parts])
+    def _sample(self, shard: range) -> list[Samples]:
+        blocks = chosen_in(self.points, shard, self._sample_rows, self.stream.child(0))
+        return [
+            Samples(x[chosen], self.target.values(self.points, top, x, chosen))
+            for top, x, chosen in blocks
+        ]
 
-    def _place(self, parts: list[Samples]) -> Placed:
+    def _place(self, parts: list[list[Samples]]) -> Placed:
         generator, activation = self.stream.child(1).generator(), self.activation
-        x, y = Samples.joined(parts)
-        keys = row_keys(x)
-        # Shuffled, whatever the order in which they came.
-        order = np.lexsort([row_keys(real_columns(y)), keys])[generator.permutation(len(x))]
-        x, y, is_spared = x[order], y[order], random_share(keys[order], 0.2, generator)
+        (x, y), is_spared = Samples.joined(reduce(add, parts)).shuffled(0.2, generator)
         inputs = coordinates.of_inputs(x, self.target.inputs)
         outputs, back, lost = coordinates.of_outputs(y, self.target.outputs, 0.1 * self.tolerance)
         tolerance = math.sqrt(max(self.tolerance**2 - lost**2, (self.tolerance / 2) ** 2))

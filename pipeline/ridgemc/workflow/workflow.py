@@ -96,8 +96,13 @@ class Workflow:
         }
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Workflow:
+    def load(
+        cls, path: str | PathLike[str], *, defaults: Mapping[str, Any] | None = None
+    ) -> Workflow:
+        """`defaults` stand for keys that the file leaves out."""
         table = read_toml(Path(path))
+        given = set(map(fold_case, table))
+        table |= {key: value for key, value in (defaults or {}).items() if key not in given}
         with located(path):
             workflow = cls(Path(path).parent, **table)
         workflow.source = Path(path)

@@ -1,0 +1,36 @@
+"""What every search over widths has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from ridgemc.common.arrays import Array
+from ridgemc.narrowing.checks import Check, Checker, Fit
+from ridgemc.narrowing.rows import Rows
+from ridgemc.optimize.least_squares import squared_lengths
+from ridgemc.targets.model import Error
+
+_OTHER_ROWS = 1.4  # times the largest error on some rows, which as many others will seldom exceed
+
+
+class WidthSearch(ABC):
+    """`tell` gets each width that is tried, with about its error."""
+
+    def __init__(self, checker: Checker, rows: Rows, tell: Callable[[int, float], None]) -> None:
+        self.checker, self.rows, self.tell = checker, rows, tell
+        self.calls, self.problem = checker.calls, checker.calls.experiment.problem
+
+    @abstractmethod
+    def of_width(self, width: int) -> tuple[Fit, Check]: ...
+
+    @abstractmethod
+    def within(self, goal: float) -> tuple[Fit, Check]:
+        """The narrowest network that it finds within the goal, or else its best."""
+
+    def expected(self, residuals: Array) -> float:
+        """From residuals on the validation rows, in the plain norm."""
+        if not self.checker.is_sup:
+            return Error.of(residuals).upper
+        largest = float(np.sqrt(squared_lengths(residuals).max()))
+        return largest if self.checker.may_repeat else _OTHER_ROWS * largest
