@@ -40,6 +40,7 @@ class Fitted(Networks):
 
     chosen: Neurons
     weights: Mapping[int, tuple[Array, Array]]  # by width, with the bias
+    scores: Mapping[int, float]  # the mean squared leave-one-out error on the validation points
     kept: Mapping[str, Array]
 
     def network(self, problem: Problem, width: int) -> tuple[Neurons, Array]:
@@ -168,7 +169,8 @@ class Fitting(Method):
             width: (fits[count].weights / units[:count], fits[count].bias / self._output_scales)
             for width, count in zip(widths, counts, strict=True)
         }
-        return Fitted(trial, widths, neurons.take(slice(counts[-1])), weights, kept)
+        scores = {width: fits[count].score for width, count in zip(widths, counts, strict=True)}
+        return Fitted(trial, widths, neurons.take(slice(counts[-1])), weights, scores, kept)
 
     def fits(
         self, pool: Pool, neurons: Neurons, widths: list[int], targets: Targets

@@ -69,10 +69,8 @@ class Mover:
 
     def resized(self, found: Found, width: int, generator: np.random.Generator) -> Found:
         """With neurons added or dropped, and then all moved a little."""
-        projection, places = (
-            self._projection(max(width, found.width), found.error),
-            found.model.places,
-        )
+        projection = self._projection(max(width, found.width), found.error, like=found)
+        places = found.model.places
         if width < found.width:
             state = projection.narrowed(projection.at(places), width)
         else:
@@ -85,7 +83,7 @@ class Mover:
         """Steps alone end in a poor minimum, so each round trades the least useful neurons."""
         best, idle, width = found, 0, found.width
         if not takes_newton(width, self.dim):
-            projection = self._projection(width, found.error)
+            projection = self._projection(width, found.error, like=found)
             moved = self._while_it_validates(
                 projection, projection.at(found.model.places), 40 * rounds
             )
@@ -128,7 +126,9 @@ class Mover:
             weights *= errors / errors.mean()
             weights = weights / weights.mean() + 0.05
             chosen, shares = _standing_for_all(weights, count)
-            projection = self._projection(found.width, found.error, rows.take(chosen), shares)
+            projection = self._projection(
+                found.width, found.error, rows.take(chosen), shares, found
+            )
             state, projection.damping = projection.at(model.places), damping
             if takes_newton(found.width, self.dim):
                 state = _stepped(projection, state, 2)
@@ -145,7 +145,8 @@ class Mover:
             nonlocal best
             best = _better(best, self._found(state))
             errors.append(best.error)
-            return len(errors) <= 8 or errors[-1] < 0.997 * errors[-9]
+            recent = max(8, len(errors) // 3)
+            return len(errors) <= recent or errors[-1] < 0.997 * errors[-recent - 1]
 
         projection.quasi_newton(state, steps, goes_on)
         return best
@@ -163,11 +164,22 @@ class Mover:
         return np.asarray(places / np.where(lengths, lengths, 1))
 
     def _projection(
-        self, width: int, error: float, rows: Samples | None = None, weights: Array | None = None
+        self,
+        width: int,
+        error: float,
+        rows: Samples | None = None,
+        weights: Array | None = None,
+        like: Found | None = None,
     ) -> Projection:
-        """The ridge is that of weights of about 0.3, under noise as large as the error."""
+        """The ridge is that of weights of about 0.3, under noise as large as the error.
+
+        Where rows are few for so many parameters, it is that of the weights of `like`, if smaller.
+        """
         x, y = rows or self._training.take(slice(rows_for(width, self.dim)))
-        return Projection(x, y, self._activation, self._has_bias, 10 * error**2, weights)
+        variance = 0.1
+        if like and like.width and len(x) < width * self.dim:
+            variance = min(variance, float(np.median(squared_lengths(like.model.atoms.v))) or 1)
+        return Projection(x, y, self._activation, self._has_bias, error**2 / variance, weights)
 
     def _found(self, state: State) -> Found:
         return self._judged(Model(state.neurons, state.bias, 0))

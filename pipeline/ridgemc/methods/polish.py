@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -23,7 +24,7 @@ from ridgemc.optimize.least_squares import NormalEquations
 from ridgemc.problems.costs import MULTIPLICATION_SECONDS, Costs
 from ridgemc.problems.problem import Problem
 from ridgemc.sampling.streams import Purpose, Stream
-from ridgemc.targets.model import Model, Samples
+from ridgemc.targets.model import Samples
 
 _FIELDS = ("a", "c", "v", "bias")
 _ROUNDS, _EXACT = 8, 1e-13
@@ -48,10 +49,8 @@ class Polish(Greedy):
     def costs(self, widths: Sequence[int]) -> Costs:
         dim, outputs, products = self.problem.inputs.dim, self.problem.measure.outputs.dim, 0
         for width in widths:
-            is_small, rows = (
-                takes_newton(width, dim),
-                min(self.fit.points.count, rows_for(width, dim)),
-            )
+            rows = min(self.fit.points.count, rows_for(width, dim))
+            is_small = takes_newton(width, dim)
             per_row = width * (dim + 1) ** 2 if is_small else 4 * (dim + outputs) + width
             products += 80 * rows * width * (per_row + 600)
         return super().costs(widths) + Costs(trial=products * MULTIPLICATION_SECONDS)
@@ -84,14 +83,11 @@ class Polish(Greedy):
         # Without any copy of a validation point.
         others = np.flatnonzero(~np.isin(row_keys(rows.x), row_keys(validation.x)))
 
-        def miss(network: tuple[Neurons, Array]) -> float:
-            gaps = Model(*network, 0).residuals(validation, self.problem.activation)
-            return float(np.sqrt(self.problem.measure.outputs.squared_norms(gaps).mean()))
-
         if len(others) > 1:
-            training = rows.take(generator.permutation(others))
-            if moved := self._moved(best[0], miss(best), training, validation, generator):
-                best = min(best, self._refitted(moved, targets), key=miss)
+            training, score = rows.take(generator.permutation(others)), greedy.scores[width]
+            if moved := self._moved(best[0], math.sqrt(score), training, validation, generator):
+                refitted, its_score = self._refitted(moved, targets)
+                best = refitted if its_score < score else best
         return {
             f"{name}{width}": each for name, each in zip(_FIELDS, [*best[0], best[1]], strict=True)
         }
@@ -114,18 +110,16 @@ class Polish(Greedy):
         moved = mover.polished(found, _ROUNDS, generator)
         return None if moved is found else scaling.network(moved.model)[0]
 
-    def _refitted(self, neurons: Neurons, targets: Targets) -> tuple[Neurons, Array]:
-        """On all the points, with the ridge that validates best."""
+    def _refitted(self, neurons: Neurons, targets: Targets) -> tuple[tuple[Neurons, Array], float]:
+        """On all the points, with the ridge that validates best; and that fit's score."""
         count, units = len(neurons.c), self._lengths(neurons) ** self.problem.activation.degree
         equations = reduce(add, (NormalEquations.of(self._points(neurons, *t)) for t in targets))
-        own, energy = (
-            neurons.v * units * self._output_scales / self.own_share(count),
-            float(equations.energies.mean()) or 1.0,
-        )
+        own = neurons.v * units * self._output_scales / self.own_share(count)
+        energy = float(equations.energies.mean()) or 1.0
         pool = Pool(equations, self._validation_of(neurons, targets), own, energy)
         fit = Fitting.fits(self, pool.take(np.arange(count)), neurons, [count], targets)[count]
         v = fit.weights / (units * self._output_scales)
-        return neurons._replace(v=v), fit.bias / self._output_scales
+        return (neurons._replace(v=v), fit.bias / self._output_scales), fit.score
 
 
 def _joined(greedy: Fitted, kept: Mapping[str, Array], parts: list[dict[str, Array]]) -> Kept:

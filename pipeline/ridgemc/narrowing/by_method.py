@@ -10,11 +10,11 @@ from ridgemc.execution.experiment import Experiment
 from ridgemc.measures.sequence import check_held
 from ridgemc.methods import Networks
 from ridgemc.narrowing.checks import Check, Fit
-from ridgemc.narrowing.search import WidthSearch
+from ridgemc.narrowing.search import WidthSearch, is_too_slow
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.targets.model import Samples
 
-MOST_SAMPLED = 2**22
+MOST_SAMPLED = 2**20
 _STEP, _LEAP = 2 ** (1 / 4), 4
 
 
@@ -25,6 +25,7 @@ class Ladder(WidthSearch):
 
     def within(self, goal: float) -> tuple[Fit, Check]:
         width, aim, (best, least, best_width) = 1, goal, (None, math.inf, 1)
+        history = list[tuple[int, float]]()
         while self._allows(width) and width <= 64 * max(best_width, 16):
             fit, error = self._tried(width)
             if error < 0.97 * least:
@@ -35,6 +36,9 @@ class Ladder(WidthSearch):
                     return fit, check
                 aim = goal * min(1, error / check.error) ** 0.5
             is_far = error > 4 * aim and self.calls.experiment.method.keeps_draws
+            history.append((width, error))
+            if is_far and width >= 2**14 and is_too_slow(history, error / aim, MOST_SAMPLED, 0.5):
+                break
             width = math.ceil(width * (_LEAP if is_far else _STEP))
         assert best is not None
         return best, self.checker.check(best)

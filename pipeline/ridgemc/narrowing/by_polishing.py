@@ -13,7 +13,7 @@ from ridgemc.methods.moving import Found, Mover, takes_newton
 from ridgemc.methods.scaling import Scaling
 from ridgemc.narrowing.checks import Check, Checker, Fit
 from ridgemc.narrowing.rows import Rows, stream_of
-from ridgemc.narrowing.search import WidthSearch
+from ridgemc.narrowing.search import WidthSearch, is_too_slow
 from ridgemc.networks.neurons import Neurons
 from ridgemc.problems.problem import Problem
 from ridgemc.problems.settings import MAX_FITTED
@@ -33,7 +33,7 @@ class Polishing(WidthSearch):
         self._scaling, mover = calls.one("scale", _prepared, calls.shared, rows)
         self._mover, self._dim, self._start = calls.share(mover), mover.dim, mover.constant()
         self._extra, self._steps = self._scaling.samples(rows.validation.take(slice(0))), 0
-        self._own = _own_neurons(problem)
+        self._own = own_neurons(problem)
         self._most = MOST_GROWN if self._own is None else len(self._own.c)
 
     def of_width(self, width: int) -> tuple[Fit, Check]:
@@ -43,14 +43,7 @@ class Polishing(WidthSearch):
         while found.width < width:
             found = self._resized(found, min(width, self._wider(found.width)))
             self._tell(found, found.error)
-        found = self._polished(found, 8)
-        if self.checker.searches:
-            tried = []
-            for _ in range(4):
-                found, _ = self._levelled(found, 0)
-                tried.append((found, self._checked(found, may_certify=False).error))
-            found = min(tried, key=lambda each: each[1])[0]
-        return self._scaling.network(found.model), self._checked(found)
+        return self._finished(self._polished(found, 8))
 
     def within(self, goal: float) -> tuple[Fit, Check]:
         aim = goal / self._scaling.unit * (0.96 if self.checker.searches else 1)
@@ -58,7 +51,9 @@ class Polishing(WidthSearch):
         if error <= aim:
             found, error = self._shrunk(found, error, aim)
         for attempt in range(_ATTEMPTS, 0, -1):
-            check = self._checked(found, goal if error <= aim else math.inf)
+            if error > aim and self.checker.searches:
+                return self._exact(self._most, goal) or self._finished(found)
+            check = self._checked(found, goal)
             if check.error <= goal or error > aim or not self.checker.may_repeat or attempt == 1:
                 break
             # The rows flatter it. Its worst inputs are among them now, but others will turn up.
@@ -68,6 +63,16 @@ class Polishing(WidthSearch):
                 found, error = self._grown(found, aim, lambda width: math.ceil(1.1 * width))
         exact = self._exact(self._most, goal) if check.error > goal else None
         return exact or (self._scaling.network(found.model), check)
+
+    def _finished(self, found: Found) -> tuple[Fit, Check]:
+        """With the least error that it can have, whatever the goal."""
+        if self.checker.searches:
+            tried = []
+            for _ in range(4):
+                found, _ = self._levelled(found, 0)
+                tried.append((found, self._checked(found, may_certify=False).error))
+            found = min(tried, key=lambda each: each[1])[0]
+        return self._scaling.network(found.model), self._checked(found)
 
     def _exact(self, width: int, goal: float = math.inf) -> tuple[Fit, Check] | None:
         """A finite network is its own best fit."""
@@ -80,9 +85,7 @@ class Polishing(WidthSearch):
         best, least, history = found, math.inf, list[tuple[int, float]]()
         while True:
             found = self._resized(found, min(wider(found.width), self._most))
-            if self._hope(found) < 2 * aim or self._is_stalled(
-                [*history, (found.width, found.error)], 1
-            ):
+            if takes_newton(found.width, self._dim) or self._hope(found) < 2 * aim:
                 found = self._polished(found, 2)
             found, error = self._judged(found, aim)
             history.append((found.width, found.error))
@@ -122,17 +125,13 @@ class Polishing(WidthSearch):
 
     def _is_hopeless(self, history: list[tuple[int, float]], excess: float) -> bool:
         """Whether the error has stopped falling, or falls too slowly to reach the aim."""
-        (width, error), (earlier, before) = history[-1], history[max(-4, -len(history))]
+        width, error = history[-1]
         if len(history) < 4 or (self._own is not None and width < self._most / 4):
             return False
-        if self._is_stalled(history, 3):  # a fast wave may yet yield to many neurons
-            return width >= (16 if error < 0.5 else 128)
-        rate = math.log(before / max(error, 1e-300)) / math.log(width / earlier)
-        return width >= 128 and rate * math.log(4 * self._most / width) < math.log(excess)
-
-    def _is_stalled(self, history: list[tuple[int, float]], steps: int) -> bool:
-        errors = [error for _, error in history]
-        return len(errors) > steps and min(errors[-steps:]) > 0.97 * min(errors[:-steps])
+        errors = [each for _, each in history]
+        if min(errors[-3:]) > 0.97 * min(errors[:-3]):
+            return width >= (16 if error < 0.5 else 128)  # a fast wave may yield to many neurons
+        return width >= 128 and is_too_slow(history, excess, self._most)
 
     def _wider(self, width: int) -> int:
         return math.ceil((1.5 if takes_newton(width, self._dim) else 2) * width) or 1
@@ -165,7 +164,8 @@ class Polishing(WidthSearch):
         self.tell(found.width, error * self._scaling.unit)
 
 
-def _own_neurons(problem: Problem) -> Neurons | None:
+def own_neurons(problem: Problem) -> Neurons | None:
+    """Those of a source that is a finite network."""
     measure = problem.measure
     if problem.target or not isinstance(measure, Discrete):
         return None
@@ -176,7 +176,7 @@ def _own_neurons(problem: Problem) -> Neurons | None:
 
 def _prepared(experiment: Experiment, rows: Rows) -> tuple[Scaling, Mover]:
     problem, measure = experiment.problem, experiment.problem.measure
-    scaling, pool = Scaling(rows.training, measure), _own_neurons(problem)
+    scaling, pool = Scaling(rows.training, measure), own_neurons(problem)
     if pool is None:
         pool = problem.sequences.first(0, 512).take(slice(0 if problem.solver else None))
     places = scaling.places(pool)

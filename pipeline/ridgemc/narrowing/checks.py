@@ -24,7 +24,7 @@ from ridgemc.targets.data import Data
 from ridgemc.targets.model import Samples
 
 _SEARCHES, _FRESH_POINTS, _MOST_TASKS = 4, 32768, 64
-_FIRST_SECONDS, _MOST_SECONDS = 3, 60  # of one core, for a certificate
+_SECONDS_FOR_A_GOAL, _SECONDS_WITHOUT = (3, 60), (10,)  # of one core, for each try at a bracket
 _GAP = 0.05
 
 Fit = tuple[Neurons, Array | float]  # with its bias on top of the measure's
@@ -91,7 +91,7 @@ class Checker:
             metric.check(width)
         except InputError:
             return found
-        for seconds in (_FIRST_SECONDS, _MOST_SECONDS):
+        for seconds in _SECONDS_FOR_A_GOAL if math.isfinite(goal) else _SECONDS_WITHOUT:
             gap = min(max(goal / found.error - 1, 1e-4), _GAP) if found.error else _GAP
             ends = self.calls.rounds(metric.bracket(shared, width, gap, seconds=seconds), seconds)
             [lower], [upper] = ends["sup_searched"].tolist(), ends["sup_certified"].tolist()

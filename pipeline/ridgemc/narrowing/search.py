@@ -1,5 +1,6 @@
 """What every search over widths has."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
@@ -34,3 +35,12 @@ class WidthSearch(ABC):
             return Error.of(residuals).upper
         largest = float(np.sqrt(squared_lengths(residuals).max()))
         return largest if self.checker.may_repeat else _OTHER_ROWS * largest
+
+
+def is_too_slow(
+    history: list[tuple[int, float]], excess: float, most: int, least_rate: float = 0
+) -> bool:
+    """Whether errors that fall as these last did would lose less than `excess` by a width."""
+    (width, error), (earlier, before) = history[-1], history[max(-4, -len(history))]
+    rate = math.log(max(before, 1e-300) / max(error, 1e-300)) / math.log(width / earlier)
+    return max(rate, least_rate) * math.log(4 * most / width) < math.log(excess)

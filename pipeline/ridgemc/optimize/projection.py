@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -102,7 +102,9 @@ class Projection:
         best = start
         latest, sizes = start, np.sqrt(squared_lengths(start.v))[:, None]
         typical = (sizes + 0.1 * sizes.mean()) * sizes.mean()
-        units = np.sqrt(start.loss / len(self._targets) / typical)
+        uses = np.sqrt(np.mean(start.places**2, axis=0))  # a coordinate of little use moves little
+        uses = np.append(uses[:-1] / (uses[:-1].max() or 1), 1).clip(1e-3)
+        units = np.sqrt(start.loss / len(self._targets) * uses / typical)
 
         def objective(shift: Array) -> tuple[float, Array]:
             nonlocal latest
@@ -120,10 +122,9 @@ class Projection:
             if not goes_on(latest):
                 raise StopIteration
 
-        how: Any = {"jac": True, "options": {"maxiter": steps, "ftol": 0, "gtol": 0}}
-        minimize(
-            objective, np.zeros(start.places.size), method="L-BFGS-B", callback=after_step, **how
-        )
+        how: dict[str, Any] = {"method": "L-BFGS-B", "jac": True, "callback": after_step}
+        how["options"] = {"maxiter": steps, "ftol": 0, "gtol": 0}
+        minimize(cast("Any", objective), np.zeros(start.places.size), **how)
         return best
 
     def widened(self, places: Array, pool: Array, width: int) -> State:

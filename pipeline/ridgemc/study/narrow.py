@@ -24,7 +24,7 @@ from ridgemc.measures.atoms import of_network
 from ridgemc.measures.sequence import check_held
 from ridgemc.methods.polish import Polish
 from ridgemc.narrowing.by_method import Ladder
-from ridgemc.narrowing.by_polishing import Polishing
+from ridgemc.narrowing.by_polishing import Polishing, own_neurons
 from ridgemc.narrowing.checks import Checker
 from ridgemc.narrowing.rows import Rows, gathered
 from ridgemc.networks.activations import ActivationLike, as_activation
@@ -149,9 +149,10 @@ def narrowed(
             calls = Calls("narrow", case.certifying(), engine, meter.report)
             problem, before = case.experiment.problem, problem
             rows = rows.shifted(_bias(before) - _bias(problem))
-        search = (Polishing if is_polished else Ladder)(
-            Checker(calls, is_sup, size), rows, meter.tell
-        )
+        # Of a layer's own neurons, greedy makes a better first choice than growth does.
+        is_thinned = request.width and not is_sup and own_neurons(problem) is not None
+        kind = Polishing if is_polished and not is_thinned else Ladder
+        search = kind(Checker(calls, is_sup, size), rows, meter.tell)
         fit, check = search.of_width(request.width) if request.width else search.within(goal or 0)
     meter.finish()
     relative_error = check.error / size if size else math.inf if check.error else 0.0
