@@ -29,7 +29,9 @@ def init(
     stem = name.lower().removesuffix(".toml")
     if stem not in ready:
         raise InputError(f"there is no ready workflow {name!r}; {suggestion(stem, ready)}")
-    sources = [ready[stem], *filter(Path.is_file, sorted((shelf / stem).glob("*")))]
+    text = ready[stem].read_text(encoding="utf-8")
+    needed = (path for path in sorted(shelf.glob("*/*")) if f'"{path.parent.name}/' in text)
+    sources = [ready[stem], *filter(Path.is_file, needed)]
     copies = {source.relative_to(shelf): source for source in sources}
     for copy, source in copies.items():
         if copy.exists() and copy.read_bytes() != source.read_bytes():
