@@ -205,3 +205,18 @@ def test_a_fine_grid_confirms_the_error(seed):
     print(f"{found.is_certified=}, {worst / found.error=:.4f}, {found.network.width=}")
     assert found.reached
     assert worst <= found.error * (1 if found.is_certified else 1.1)
+
+
+def test_a_trained_layer_is_thinned_on_its_own_inputs():
+    folder = plain.WORKFLOWS / "digits"
+    wide, x = ridgemc.Network.load(folder / "network.npz"), np.load(folder / "held_out.npy")
+    keys = {"fit": np.load(folder / "training.npy"), "error": 0.1, "relative": True}
+    found = ridgemc.narrow(wide, inputs=x, **keys)
+    assert found.reached
+    assert found.network.width <= 24
+    assert np.linalg.norm(values_of(found.network, x) - wide(x)) <= 0.1 * np.linalg.norm(wide(x))
+
+
+def test_a_fit_of_data_is_not_stopped_by_its_error_on_the_rows_that_it_fits():
+    x = np.random.default_rng(0).uniform(-1, 1, (150, 2))
+    assert ridgemc.narrow({"x": x, "y": hill(x)}, "tanh", error=0.01, method="greedy").reached

@@ -58,6 +58,13 @@ class Mover:
     ) -> None:
         self._training, self._validation, self._activation = training, validation, activation
         self._has_bias, self._pool, self.dim = has_bias, pool, training.x.shape[1]
+        self._weight_size = 0.1**0.5
+
+    def expect_weights(self, places: Array, sizes: Array) -> None:
+        """Where rows are few for so many parameters, small outer weights are to stay small."""
+        if len(self._training.x) < places.size:
+            lengths = np.linalg.norm(places, axis=1) ** self._activation.degree
+            self._weight_size = min(self._weight_size, float(np.median(sizes * lengths)) or 1)
 
     def constant(self) -> Found:
         model = Model.constant(self._training)
@@ -69,7 +76,7 @@ class Mover:
 
     def resized(self, found: Found, width: int, generator: np.random.Generator) -> Found:
         """With neurons added or dropped, and then all moved a little."""
-        projection = self._projection(max(width, found.width), found.error, like=found)
+        projection = self._projection(max(width, found.width), found.error)
         places = found.model.places
         if width < found.width:
             state = projection.narrowed(projection.at(places), width)
@@ -83,7 +90,7 @@ class Mover:
         """Steps alone end in a poor minimum, so each round trades the least useful neurons."""
         best, idle, width = found, 0, found.width
         if not takes_newton(width, self.dim):
-            projection = self._projection(width, found.error, like=found)
+            projection = self._projection(width, found.error)
             moved = self._while_it_validates(
                 projection, projection.at(found.model.places), 40 * rounds
             )
@@ -126,9 +133,7 @@ class Mover:
             weights *= errors / errors.mean()
             weights = weights / weights.mean() + 0.05
             chosen, shares = _standing_for_all(weights, count)
-            projection = self._projection(
-                found.width, found.error, rows.take(chosen), shares, found
-            )
+            projection = self._projection(found.width, found.error, rows.take(chosen), shares)
             state, projection.damping = projection.at(model.places), damping
             if takes_newton(found.width, self.dim):
                 state = _stepped(projection, state, 2)
@@ -164,22 +169,12 @@ class Mover:
         return np.asarray(places / np.where(lengths, lengths, 1))
 
     def _projection(
-        self,
-        width: int,
-        error: float,
-        rows: Samples | None = None,
-        weights: Array | None = None,
-        like: Found | None = None,
+        self, width: int, error: float, rows: Samples | None = None, weights: Array | None = None
     ) -> Projection:
-        """The ridge is that of weights of about 0.3, under noise as large as the error.
-
-        Where rows are few for so many parameters, it is that of the weights of `like`, if smaller.
-        """
+        """The ridge is that of weights of the usual size, under noise as large as the error."""
         x, y = rows or self._training.take(slice(rows_for(width, self.dim)))
-        variance = 0.1
-        if like and like.width and len(x) < width * self.dim:
-            variance = min(variance, float(np.median(squared_lengths(like.model.atoms.v))) or 1)
-        return Projection(x, y, self._activation, self._has_bias, error**2 / variance, weights)
+        ridge = (error / self._weight_size) ** 2
+        return Projection(x, y, self._activation, self._has_bias, ridge, weights)
 
     def _found(self, state: State) -> Found:
         return self._judged(Model(state.neurons, state.bias, 0))

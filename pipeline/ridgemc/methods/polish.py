@@ -106,6 +106,7 @@ class Polish(Greedy):
             return None
         places, parts = scaling.places(start), map(scaling.samples, (training, validation))
         mover = Mover(next(parts), next(parts), self.problem.activation, self.has_bias, places[:0])
+        mover.expect_weights(places, self.problem.measure.outputs.norms(start.v) / scaling.unit)
         found = mover.at(places, error / scaling.unit)
         moved = mover.polished(found, _ROUNDS, generator)
         return None if moved is found else scaling.network(moved.model)[0]

@@ -8,15 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ridgemc.execution.experiment import Experiment
-from ridgemc.measures.discrete import Discrete
 from ridgemc.methods.moving import Found, Mover, takes_newton
 from ridgemc.methods.scaling import Scaling
 from ridgemc.narrowing.checks import Check, Checker, Fit
 from ridgemc.narrowing.rows import Rows, stream_of
-from ridgemc.narrowing.search import WidthSearch, is_too_slow
-from ridgemc.networks.neurons import Neurons
-from ridgemc.problems.problem import Problem
-from ridgemc.problems.settings import MAX_FITTED
+from ridgemc.narrowing.search import WidthSearch, is_too_slow, own_neurons
 from ridgemc.targets.model import Samples
 
 MOST_GROWN = 1024  # neurons, unless the source has more
@@ -162,16 +158,6 @@ class Polishing(WidthSearch):
 
     def _tell(self, found: Found, error: float) -> None:
         self.tell(found.width, error * self._scaling.unit)
-
-
-def own_neurons(problem: Problem) -> Neurons | None:
-    """Those of a source that is a finite network."""
-    measure = problem.measure
-    if problem.target or not isinstance(measure, Discrete):
-        return None
-    if measure.count > MAX_FITTED or not measure.keeps_to(problem.activation):
-        return None
-    return measure.atoms(np.arange(measure.count))
 
 
 def _prepared(experiment: Experiment, rows: Rows) -> tuple[Scaling, Mover]:

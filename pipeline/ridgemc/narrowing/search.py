@@ -7,9 +7,13 @@ from collections.abc import Callable
 import numpy as np
 
 from ridgemc.common.arrays import Array
+from ridgemc.measures.discrete import Discrete
 from ridgemc.narrowing.checks import Check, Checker, Fit
 from ridgemc.narrowing.rows import Rows
+from ridgemc.networks.neurons import Neurons
 from ridgemc.optimize.least_squares import squared_lengths
+from ridgemc.problems.problem import Problem
+from ridgemc.problems.settings import MAX_FITTED
 from ridgemc.targets.model import Error
 
 _OTHER_ROWS = 1.4  # times the largest error on some rows, which as many others will seldom exceed
@@ -44,3 +48,13 @@ def is_too_slow(
     (width, error), (earlier, before) = history[-1], history[max(-4, -len(history))]
     rate = math.log(max(before, 1e-300) / max(error, 1e-300)) / math.log(width / earlier)
     return max(rate, least_rate) * math.log(4 * most / width) < math.log(excess)
+
+
+def own_neurons(problem: Problem) -> Neurons | None:
+    """Those of a source that is a finite network."""
+    measure = problem.measure
+    if problem.target or not isinstance(measure, Discrete):
+        return None
+    if measure.count > MAX_FITTED or not measure.keeps_to(problem.activation):
+        return None
+    return measure.atoms(np.arange(measure.count))

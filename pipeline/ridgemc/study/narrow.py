@@ -23,10 +23,11 @@ from ridgemc.measures import Measure
 from ridgemc.measures.atoms import of_network
 from ridgemc.measures.sequence import check_held
 from ridgemc.methods.polish import Polish
-from ridgemc.narrowing.by_method import Ladder
-from ridgemc.narrowing.by_polishing import Polishing, own_neurons
+from ridgemc.narrowing.by_method import Ladder, Thinning
+from ridgemc.narrowing.by_polishing import Polishing
 from ridgemc.narrowing.checks import Checker
 from ridgemc.narrowing.rows import Rows, gathered
+from ridgemc.narrowing.search import own_neurons
 from ridgemc.networks.activations import ActivationLike, as_activation
 from ridgemc.networks.cores import core_count
 from ridgemc.networks.network import SUFFIXES, Network
@@ -40,6 +41,7 @@ from ridgemc.targets.function import Function
 from ridgemc.workflow.workflow import Workflow
 
 _log = logging.getLogger(__name__)
+_MANY_INPUTS = 32
 
 
 class Narrowed(NamedTuple):
@@ -149,9 +151,8 @@ def narrowed(
             calls = Calls("narrow", case.certifying(), engine, meter.report)
             problem, before = case.experiment.problem, problem
             rows = rows.shifted(_bias(before) - _bias(problem))
-        # Of a layer's own neurons, greedy makes a better first choice than growth does.
-        is_thinned = request.width and not is_sup and own_neurons(problem) is not None
-        kind = Polishing if is_polished and not is_thinned else Ladder
+        is_layer = problem.inputs.dim >= _MANY_INPUTS and own_neurons(problem) is not None
+        kind = Ladder if not is_polished else Thinning if is_layer and not is_sup else Polishing
         search = kind(Checker(calls, is_sup, size), rows, meter.tell)
         fit, check = search.of_width(request.width) if request.width else search.within(goal or 0)
     meter.finish()
