@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from scipy.special import erfc, expit
+from scipy.special import erf, erfc, expit
 
 WORKFLOWS = Path(__file__).parents[1] / "workflows"
 
@@ -13,6 +13,11 @@ BETA = {
     "tanh": np.tanh,
     "sigmoid": expit,
     "gelu": lambda u: u * erfc(-u / np.sqrt(2)) / 2,
+    "gelu_tanh": lambda u: u * (1 + np.tanh(np.sqrt(2 / np.pi) * (u + 0.044715 * u**3))) / 2,
+    "silu": lambda u: u * expit(u),
+    "softplus": lambda u: np.logaddexp(0, u),
+    "erf": erf,
+    "relu2": lambda u: np.maximum(u, 0) ** 2,
     "cos": np.cos,
     "he4": lambda u: (u**4 - 6 * u**2 + 3) * np.exp(-(u**2) / 2),
     "cexp": lambda u: np.exp(1j * u),

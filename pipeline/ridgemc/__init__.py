@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from ridgemc.analysis.smoothing import smooth as smooth
     from ridgemc.analysis.spectrum import plot_spectrum as plot_spectrum
     from ridgemc.analysis.spread import summarize as summarize
+    from ridgemc.analysis.sweeps import plot_against as plot_against
+    from ridgemc.analysis.sweeps import plot_distribution as plot_distribution
     from ridgemc.analysis.target import width_needed as width_needed
     from ridgemc.errors import InputError as InputError
     from ridgemc.errors import RunError as RunError
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from ridgemc.measures.density import BaseLaw as BaseLaw
     from ridgemc.measures.density import Density as Density
     from ridgemc.measures.gaussian import Gaussian as Gaussian
+    from ridgemc.measures.scikit import from_sklearn as from_sklearn
     from ridgemc.measures.sequence import sample as sample
     from ridgemc.networks.activations import Activation as Activation
     from ridgemc.networks.network import Network as Network
@@ -46,6 +49,7 @@ _HOMES = {
     "Atoms": "measures.atoms",
     "BaseLaw": "measures.density",
     "Density": "measures.density",
+    "from_sklearn": "measures.scikit",
     "sample": "measures.sequence",
     "ridgelet_transform": "targets.transform",
     "represent": "study.represent",
@@ -59,6 +63,8 @@ _HOMES = {
     "open": "store.reading",
     "plot": "analysis.figures",
     "plot_local_rates": "analysis.figures",
+    "plot_against": "analysis.sweeps",
+    "plot_distribution": "analysis.sweeps",
     "plot_spectrum": "analysis.spectrum",
     "local_rates": "analysis.slopes",
     "rates": "analysis.slopes",

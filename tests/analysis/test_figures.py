@@ -25,7 +25,7 @@ def texts(figure):
 
 def test_sweeps_become_colours_and_panels():
     figure = ridgemc.plot(GRID, "l2_error", relative=True)
-    assert [ax.get_title() for ax in figure.axes] == [f"measure_dim = {d}" for d in (10, 100, 1000)]
+    assert [ax.get_title() for ax in figure.axes] == [f"dimension = {d}" for d in (10, 100, 1000)]
     drawn = curves(figure.axes[1])["sobol"]
     errors = GRID.l2_error.sel(measure_dim=100, sampler="sobol")
     assert_allclose(drawn.get_ydata(), errors.mean("trial") / 0.5)

@@ -100,7 +100,7 @@ def test_a_store_without_a_search_stays_out_of_the_searched_panel(mixed):
     drawn = {
         ax.get_title(): {line.get_label() for line in ax.lines} & {"a", "b"} for ax in figure.axes
     }
-    assert drawn == {"search_sup = false": {"a", "b"}, "search_sup = true": {"a"}}
+    assert drawn == {"searched = false": {"a", "b"}, "searched = true": {"a"}}
 
 
 def test_the_sign_bound_is_never_set_against_a_search(mixed):

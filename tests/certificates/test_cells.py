@@ -15,6 +15,7 @@ from ridgemc.measures.convolution import Convolution
 from ridgemc.measures.dirichlet import Dirichlet
 from ridgemc.measures.fourier import Fourier
 from ridgemc.measures.hinge import Hinge
+from ridgemc.measures.smoothing import CLOSED_FORMS
 from ridgemc.measures.terms import Ridges, Unknown
 from ridgemc.networks import expansion
 from ridgemc.networks.activations import ACTIVATIONS
@@ -45,15 +46,15 @@ REFERENCES = {
     "dirichlet": lambda rng, dim: Dirichlet(dim, rng.choice(["mean", "function"])),
     "convolution": lambda rng, dim: Convolution(*rng.normal(size=(2, dim))),
     "fourier": lambda rng, dim: Fourier(
-        rng.normal(size=(4, dim)), rng.normal(size=(4, 2)), 10 ** rng.uniform(-0.7, 0.5)
+        rng.normal(size=(4, dim)), rng.normal(size=(4, 2)), 10 ** rng.uniform(-0.7, 0.5, dim)
     ),
     "hinge": lambda rng, dim: Hinge(rng.choice([gaussian, atoms])(rng, dim)),
     "function": None,
 }
-ONLY = {"fourier": "cexp", "hinge": "relu"}
-PAIRS = [
-    (kind, name) for kind in REFERENCES for name in ACTIVATIONS if ONLY.get(kind, name) == name
-]
+BOUNDABLE = [name for name, each in ACTIVATIONS.items() if each.is_boundable]
+SMOOTHED = [name for name in BOUNDABLE if name in CLOSED_FORMS]
+ONLY = {"fourier": ["cexp", "cos"], "hinge": ["relu"], "gaussian": SMOOTHED, "sum": SMOOTHED}
+PAIRS = [(kind, name) for kind in REFERENCES for name in ONLY.get(kind, BOUNDABLE)]
 
 
 def region_of(rng, space):
@@ -147,6 +148,12 @@ EXACT = {
     "gaussian": lambda u: mpmath.exp(-u * u / 2),
     "he4": lambda u: (u**4 - 6 * u**2 + 3) * mpmath.exp(-u * u / 2),
     "gelu": lambda u: u * mpmath.ncdf(u),
+    "gelu_tanh": lambda u: (
+        u / (1 + mpmath.exp(-mpmath.sqrt(8 / mpmath.pi) * (u + 0.044715 * u**3)))
+    ),
+    "silu": lambda u: u / (1 + mpmath.exp(-u)),
+    "softplus": lambda u: mpmath.log1p(mpmath.exp(u)),
+    "erf": mpmath.erf,
     "cos": mpmath.cos,
 }
 

@@ -92,7 +92,7 @@ def test_an_activation_that_grows_fast_is_integrated_rightly_or_refused():
 def test_a_built_in_activation_without_a_closed_form_falls_back_to_quadrature(monkeypatch):
     variances = np.logspace(-3, 3, 7)
     expected, _ = gaussian_mean(ACTIVATIONS["gelu"], 0.3, variances)
-    monkeypatch.delitem(smoothing._CLOSED_FORMS, "gelu")
+    monkeypatch.delitem(smoothing.CLOSED_FORMS, "gelu")
     values, errors = gaussian_mean(ACTIVATIONS["gelu"], 0.3, variances)
     np.testing.assert_allclose(values, expected, rtol=1e-12)
     assert (errors > 0).all()

@@ -220,3 +220,38 @@ def test_a_trained_layer_is_thinned_on_its_own_inputs():
 def test_a_fit_of_data_is_not_stopped_by_its_error_on_the_rows_that_it_fits():
     x = np.random.default_rng(0).uniform(-1, 1, (150, 2))
     assert ridgemc.narrow({"x": x, "y": hill(x)}, "tanh", error=0.01, method="greedy").reached
+
+
+@pytest.mark.parametrize(("metric", "norm"), [("sup", 1), ("l2", 17**-0.5)])
+def test_a_relative_error_is_over_the_norm_on_the_set_whatever_is_fitted(metric, norm):
+    keys = {"metric": metric, "fit": {"kind": "box", "radius": 1.5, "count": 500}, "width": 3}
+    found = ridgemc.narrow(lambda x: x[:, 0] ** 8, "relu", LINE, **keys)
+    assert found.relative_error == pytest.approx(found.error / norm, rel=0.03)
+
+
+@pytest.mark.slow
+def test_a_jump_is_not_hidden_behind_a_steep_neuron():
+    found = ridgemc.narrow(lambda x: 1.0 * (x[:, 0] > 0.4), "tanh", LINE, error=0.2)
+    assert not found.reached
+    assert found.error > 0.45
+
+
+def test_the_error_of_an_estimated_source_counts():
+    flat = ridgemc.Density(ridgemc.Gaussian(2), lambda a, c: 0 * c + 1, estimate_draws=1024)
+    found = ridgemc.narrow(flat, "relu", SQUARE, width=40, metric="l2", fit={"count": 500})
+    errors = distances(found.network, lambda x: plain.norms(x) / np.sqrt(2 * np.pi), GRID)
+    assert found.error >= np.sqrt(np.mean(errors**2))
+    assert "for the estimate of the source" in found.checked_by
+
+
+def test_the_command_needs_no_count_and_checks_the_rounded_network(tmp_path, command):
+    text = (
+        'activation = "tanh"\ninputs.kind = "box"\nmeasure.kind = "atoms"\nmeasure.path = "w.npz"'
+    )
+    (tmp_path / "w.toml").write_text(text)
+    wide = ridgemc.Network([[1.1], [1.1]], [0.3, 0.3], [0.1, 0.7], "tanh")
+    wide.save(tmp_path / "w.npz")
+    options = "--error", 1e-5, "--precision", "float16", "-o", "n.npz"
+    printed = command("narrow", "w.toml", *options, status=1).stdout
+    worst = distances(ridgemc.Network.load(tmp_path / "n.npz"), wide, AXIS).max()
+    assert float(printed.split("error ")[1].split(",")[0]) == pytest.approx(worst, rel=0.02)

@@ -142,7 +142,7 @@ def test_the_bias_is_found(saved, arrays, keys, bias, is_inferred):
     spec, folder = saved(arrays, **keys)
     np.testing.assert_equal(spec.build(folder).bias, bias)
     assert spec.infers_bias(folder) == is_inferred
-    assert arrays.get(spec.keys_in_file(folder).get("bias")) is bias
+    assert arrays.get(spec.arrangement(folder)[0].keys.get("bias")) is bias
 
 
 @pytest.mark.parametrize(

@@ -29,9 +29,9 @@ class _Figure(Figure):
         return render(self, "png", dpi=100)
 
 
-def new_panels(count: int, is_shared: bool = False) -> list[Axes]:
-    """A figure's panels, in a near-square grid."""
-    columns = _columns(count)
+def new_panels(count: int, is_shared: bool = False, columns: int = 0) -> list[Axes]:
+    """A figure's panels, by default in a near-square grid."""
+    columns = columns or _columns(count)
     rows = math.ceil(count / columns)
     width, height = (4.8, 4.0) if count == 1 else (3.2, 2.8)
     figure = _Figure(figsize=(width * columns, height * rows), layout="constrained")
@@ -47,9 +47,9 @@ def new_panels(count: int, is_shared: bool = False) -> list[Axes]:
     return axes
 
 
-def new_axes(count: int) -> list[Axes]:
+def new_axes(count: int, columns: int) -> list[Axes]:
     """The same with common scales, which only the outer panels name."""
-    axes, columns = new_panels(count, is_shared=True), _columns(count)
+    axes = new_panels(count, True, columns := columns or _columns(count))
     for place, ax in enumerate(axes):
         ax.tick_params(labelleft=place % columns == 0)
         ax.xaxis.label.set_visible(place + columns >= count)
@@ -61,9 +61,8 @@ def _columns(panels: int) -> int:
     return panels if panels <= 3 else math.ceil(math.sqrt(panels))
 
 
-def dress(ax: Axes, quantity: str, widths: Sequence[int]) -> None:
-    """Label the axes, with ticks at up to six powers of two, or else at the widths themselves."""
-    ax.set(xlabel="width N", ylabel=quantity)
+def tick_widths(ax: Axes, widths: Sequence[int]) -> None:
+    """At up to six powers of two, or else at the widths themselves."""
     ticks = [2**k for k in range(int(widths[-1]).bit_length()) if 2**k >= widths[0]]
     ticks = ticks if len(ticks) > 2 else sorted({widths[0], widths[-1]})
     ticks = ticks[:: math.ceil(len(ticks) / 6)]

@@ -42,11 +42,22 @@ class Target:
 
 
 class Report:
-    """`records` has one entry for each case and each metric that applies to it."""
+    """`records` has one entry for each case and each metric that applies to it.
 
-    def __init__(self, results: xr.Dataset, target: Target | None = None) -> None:
+    `relative` and `with_constant` are for its tables.
+    """
+
+    def __init__(
+        self,
+        results: xr.Dataset,
+        target: Target | None = None,
+        relative: bool = False,
+        with_constant: bool = False,
+    ) -> None:
+        self.relative, self.with_constant = relative, with_constant
         self.curves = curves = Curves(results)
         self.results, self.target = curves.results, target
+        self.units = curves.unit(relative)
         self.completeness = completeness(results)
         self.trend, self.bounds = trend_of(curves), bound_arrays(curves)
         arrays = rate_arrays(curves, self.trend) | self.bounds | representation_arrays(curves)

@@ -21,7 +21,7 @@ def rates(results: xr.Dataset) -> xr.Dataset:
 
     A sampled network's representation error is first taken out of the mean error, in squares.
 
-    Over (swept..., metric): `slope`, its 95% interval `slope_low` to `slope_high`, `constant`, the
+    Over (swept..., metric): `slope` and `constant`, with 95% intervals `*_low` to `*_high`, the
     numbers of `trials` and `widths_fitted`, `bends` where one slope does not describe the curve,
     `deterministic` where there is no interval to give, and a `note` that says why a slope is NaN.
     Over (swept..., metric, width): `at_floor`, `rising`, `near_rounding`, `near_reference`, and
@@ -35,12 +35,13 @@ def rate_arrays(curves: Curves, trend: Trend) -> dict[str, Array]:
     usable = curves.measurable & ~trend.off_rate
     enough = usable.sum(1) >= MIN_WIDTHS
     fitted = usable & enough[:, None]
-    slope, constant = np.full((3, len(usable)), np.nan), np.full(len(usable), np.nan)
+    slope, constant = np.full((2, 3, len(usable)), np.nan)
     trials, bends = curves.trials.max(1), np.zeros(len(usable), bool)
     for rows, columns, logs, fewest in curves.log_means(fitted, less_floor=True):
         x = curves.log_widths[columns]
-        slope[:, rows] = interval(line_slope(x, logs), fewest)
-        constant[rows] = np.exp(logs[:, 0].mean(1) - slope[0, rows] * x.mean())
+        slope[:, rows] = interval(slopes := line_slope(x, logs), fewest)
+        with np.errstate(over="ignore"):
+            constant[:, rows] = np.exp(interval(logs.mean(-1) - slopes * x.mean(), fewest))
         trials[rows], bends[rows] = curves.trials[rows][:, columns].min(1), _bends(x, logs, fewest)
     reasons = {
         "": enough,
@@ -57,7 +58,7 @@ def rate_arrays(curves: Curves, trend: Trend) -> dict[str, Array]:
     }
     return {
         **curves.with_interval("slope", slope),
-        "constant": constant,
+        **curves.with_interval("constant", constant),
         "trials": trials,
         "widths_fitted": fitted.sum(1),
         "bends": bends,

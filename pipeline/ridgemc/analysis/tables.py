@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from ridgemc.analysis.report import Record, Report, Target
 from ridgemc.analysis.representation import BOUNDS_REMARK
 from ridgemc.common.labels import rounded_up
 
-_INTERVAL = "95% interval"
+_INTERVAL, _ENDS = "95% interval", ("", "_low", "_high")
 
 
 class Table(NamedTuple):
@@ -39,12 +40,15 @@ def main_tables(report: Report) -> list[Table]:
 def rates_table(report: Report) -> Table:
     curves, records = report.curves, report.records
     ends = sorted({0, len(curves.widths) - 1})
-    means = curves.mean[curves.applies][:, ends].tolist()
+    units = report.units[curves.applies]
+    means = (curves.mean[curves.applies][:, ends] / units[:, None]).tolist()
     widths = {width: place for place, width in enumerate(curves.widths.tolist())}
     overlaps_differ = len({record["fit_overlap"] for record in records} - {None}) > 1
 
-    def cells(record: Record, end_means: list[float]) -> list[str]:
+    def cells(record: Record, end_means: list[float], unit: float) -> list[str]:
         overlap = record["fit_overlap"]
+        scaled = record | {f"constant{end}": record[f"constant{end}"] / unit for end in _ENDS}
+        constant = [_number(scaled["constant"], ".3g"), _interval(scaled, "constant", ".3g")]
         return [
             record["metric"],
             *_case(report, record),
@@ -55,6 +59,7 @@ def rates_table(report: Report) -> Table:
                 else _number(mean, ".2e")
                 for mean in end_means
             ),
+            *constant * report.with_constant,
             _number(record["slope"], ".3f"),
             _interval(record, "slope", ".3f"),
             _notes(
@@ -72,12 +77,17 @@ def rates_table(report: Report) -> Table:
     order = _in_reading_order(records, range(len(records)))
     names = ["metric", *map(label_text, curves.keys)]
     errors = [f"N={width}" for width in curves.widths[ends]]
-    header = [*names, "trials", *errors, "slope", _INTERVAL, ""]
-    remarks = _meanings(report, order)
+    constant = ["constant", _INTERVAL] * report.with_constant
+    header = [*names, "trials", *errors, *constant, "slope", _INTERVAL, ""]
+    remarks = (
+        _meanings(report, order) + _shares(report, order, "Errors are shares") * report.relative
+    )
     if overlap := overlap_text(set(report.inputs)):
         remarks.append(f"{overlap}.")
-    rows = [cells(records[place], means[place]) for place in order]
-    table = Table("Mean errors and rates", header, rows, len(names), remarks)
+    rows = [cells(records[place], means[place], units[place]) for place in order]
+    table = Table(
+        f"Mean {'relative ' * report.relative}errors and rates", header, rows, len(names), remarks
+    )
     if all(record["deterministic"] for record in records):
         remarks.append("The method is deterministic, so there are no intervals.")
         return _without_intervals(table)
@@ -89,6 +99,7 @@ def _bracket_tables(report: Report) -> list[Table]:
     for record, curve in zip(report.records, np.flatnonzero(curves.applies), strict=True):
         for place in np.flatnonzero(curves.trials[curve] * (record["metric"] == CERTIFIED)):
             low, high = report.bounds["bracket_low"][curve, place], curves.mean[curve, place]
+            low, high = low / report.units[curve], high / report.units[curve]
             numbers = [f"{low:.2e}", rounded_up(high, 3), f"{high / low:.3f}" if low else "-"]
             note = "gap not reached" * bool(report.bounds["gap_missed"][curve, place])
             sizes = [str(curves.widths[place]), str(curves.trials[curve, place])]
@@ -98,7 +109,8 @@ def _bracket_tables(report: Report) -> list[Table]:
     remark = (
         "Each network's supremum lies in its bracket. These are means over the certified trials."
     )
-    return [Table("Certified brackets", header, rows, len(names), [remark])] if rows else []
+    title = "Certified brackets" + ", relative" * report.relative
+    return [Table(title, header, rows, len(names), [remark])] if rows else []
 
 
 def representation_tables(report: Report) -> list[Table]:
@@ -140,11 +152,7 @@ def _target_table(report: Report, target: Target) -> Table:
         for record in records
     ]
     remarks = _meanings(report, places)
-    if target.relative:
-        norms = dict.fromkeys(
-            norm_meaning(report.curves.kinds[metric], each) for metric, each in inputs.items()
-        )
-        remarks += [f"The target is a share of {norm}." for norm in norms]
+    remarks += _shares(report, places, "The target is a share") * target.relative
     if inputs.keys() & set(SUPREMA) - {CERTIFIED}:
         remarks.append("The supremum itself may need a far greater width.")
 
@@ -228,8 +236,17 @@ def _meanings(report: Report, places: Iterable[int]) -> list[str]:
     ]
 
 
+def _shares(report: Report, places: Iterable[int], opening: str) -> list[str]:
+    inputs = _inputs_by_metric(report, places).items()
+    norms = dict.fromkeys(
+        norm_meaning(report.curves.kinds[metric], each) for metric, each in inputs
+    )
+    return [f"{opening} of {norm}." for norm in norms]
+
+
 def _without_intervals(table: Table) -> Table:
-    header, *rows = ([*row[:-2], row[-1]] for row in [table.header, *table.rows])
+    kept = [place < table.labels or name != _INTERVAL for place, name in enumerate(table.header)]
+    header, *rows = (list(compress(row, kept)) for row in [table.header, *table.rows])
     return table._replace(header=header, rows=rows)
 
 

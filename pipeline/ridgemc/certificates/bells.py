@@ -28,7 +28,7 @@ class BellsPart(OfDistances):
         largest = np.sqrt(self._squares) + self._lengths.sum()
         self._noise = EPS * (region.dim + len(v) + 100)
         self.margin = self._noise * float(self._sizes @ (1 + largest) ** 2)
-        self.margin += self._slope * EPS * float(abs(region.middle).sum()) / term.length
+        self.margin += self._slope * EPS * float((abs(region.middle) / term.length).sum())
         self.height = self.swing = float(self._sizes.sum())
 
     def on_axes(self, kept: Array) -> Self:

@@ -5,7 +5,15 @@ from typing import Annotated
 
 import typer
 
-from ridgemc.cli.options import NetworkOutput, OneCase, OwnWorkflow, StoreArgument, Trial, one_case
+from ridgemc.cli.options import (
+    NetworkOutput,
+    OneCase,
+    OwnWorkflow,
+    Precision,
+    StoreArgument,
+    Trial,
+    one_case,
+)
 
 
 def export(
@@ -18,6 +26,7 @@ def export(
         Path | None,
         typer.Option(help="Also write the inputs `x` and their `reference` to an .npz."),
     ] = None,
+    precision: Precision = None,
     workflow: OwnWorkflow = None,
 ) -> None:
     """Write the network behind one stored error, after checking it against that error.
@@ -26,10 +35,9 @@ def export(
     Example:
       ridgemc export relu.zarr --width 256 --case measure_dim=100 -o network.npz
     """
-    from ridgemc.study import export
+    from ridgemc.study.export import written
+    from ridgemc.study.redraw import StoredNetwork
 
-    chosen = one_case(case)
-    network = export.export(
-        store, width, trial=trial, case=chosen, workflow=workflow, output=output, inputs=inputs
-    )
-    print(f"Wrote {network.width} neurons to {output}")
+    stored = StoredNetwork(store, width, trial, one_case(case), workflow)
+    network, remark = written(stored, output, inputs, precision)
+    print(f"Wrote {network.width} neurons to {output}\n{remark}".strip())

@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from ridgemc.cli.options import Cluster, NetworkOutput, OneCase, Workers, WorkflowFile, one_case
+from ridgemc.cli.options import (
+    Cluster,
+    NetworkOutput,
+    OneCase,
+    Precision,
+    Workers,
+    WorkflowFile,
+    one_case,
+)
 from ridgemc.cli.progress import reporter
 from ridgemc.common.labels import rounded_up
 
@@ -22,6 +30,7 @@ def narrow(
     relative: Annotated[
         bool, typer.Option("--relative", help="The error is a share of that norm of f.")
     ] = False,
+    precision: Precision = None,
     case: OneCase = None,
     cluster: Cluster = "threads",
     workers: Workers = None,
@@ -36,6 +45,7 @@ def narrow(
     from ridgemc.study.narrow import of_file
 
     options = {"error": error, "width": width, "metric": metric, "relative": relative}
+    options["precision"] = precision
     with reporter() as progress:
         found = of_file(
             workflow, one_case(case), options, output, choose(cluster, workers), progress

@@ -23,7 +23,13 @@ Cluster = Annotated[
 OneCase = Annotated[
     list[str] | None, typer.Option(help="KEY=VALUE, as often as it takes to name one case.")
 ]
-NetworkOutput = Annotated[Path, typer.Option("--output", "-o", help="A .npz or .safetensors file.")]
+NetworkOutput = Annotated[
+    Path, typer.Option("--output", "-o", help="A .npz, .safetensors or .onnx file.")
+]
+Precision = Annotated[
+    str | None,
+    typer.Option(help="Round to source, float32, float16 or bfloat16, and measure again."),
+]
 Trial = Annotated[int, typer.Option(help="Counted from 0.")]
 OwnWorkflow = Annotated[
     Path | None, typer.Option(help="Needed if the study ran your code, or its files have moved.")

@@ -7,7 +7,15 @@ import typer
 
 from ridgemc.analysis.metrics import STRONGEST
 from ridgemc.cli.options import OwnWorkflow, Trial, one_case
-from ridgemc.cli.stores import METRIC_CHOICES, Cases, Stores, files_read, open_stores
+from ridgemc.cli.stores import (
+    METRIC_CHOICES,
+    Cases,
+    Renamings,
+    Stores,
+    files_read,
+    open_stores,
+    renamed,
+)
 from ridgemc.common import outputs
 from ridgemc.common.labels import dimension_name
 from ridgemc.errors import InputError
@@ -25,7 +33,21 @@ def plot(
             metavar="KEY", help="The swept key that sets the colours; others make panels."
         ),
     ] = None,
+    rows: Annotated[
+        str | None, typer.Option(metavar="KEY", help="A row of panels for each value.")
+    ] = None,
+    columns: Annotated[str | None, typer.Option(metavar="KEY", help="A column for each.")] = None,
+    labels: Renamings = None,
     cases: Cases = None,
+    x: Annotated[
+        str | None, typer.Option("--x", metavar="KEY", help="Draw against this swept key.")
+    ] = None,
+    y: Annotated[
+        str | None, typer.Option("--y", help="With --x: error, slope or constant. [default: error]")
+    ] = None,
+    distribution: Annotated[
+        bool, typer.Option("--distribution", help="Draw the spread of the error over the trials.")
+    ] = False,
     relative: Annotated[
         bool, typer.Option("--relative", help="Divide errors by f's norm on the inputs.")
     ] = False,
@@ -40,7 +62,8 @@ def plot(
         bool, typer.Option("--error-map", help="Draw where one network errs.")
     ] = False,
     width: Annotated[
-        int | None, typer.Option(help="Of that network. [default: the largest]")
+        int | None,
+        typer.Option(help="For --x, --distribution and --error-map. [default: the largest]"),
     ] = None,
     trial: Trial = 0,
     workflow: OwnWorkflow = None,
@@ -49,21 +72,28 @@ def plot(
 
     \b
     ridgemc plot relu.zarr -o relu.pdf
+    ridgemc plot relu.zarr --x measure_dim --y slope --label measure_dim=d -o slopes.pdf
     ridgemc plot iid.zarr sobol.zarr --case measure_dim=100 -o compared.png
     """
-    from ridgemc.analysis import canvas, figures
+    from ridgemc.analysis import canvas, figures, sweeps
     from ridgemc.analysis.cases import completeness
+    from ridgemc.analysis.panels import Look
     from ridgemc.common.disk import replacing
 
-    if spectrum + error_map + local_rates > 1:
-        raise InputError("choose one of --spectrum, --error-map and --local-rates")
-    if (spectrum or error_map) and len(stores) > 1:
-        raise InputError("this figure shows one case of one store")
-    if (width is not None or trial or workflow) and not error_map:
+    if spectrum + error_map + local_rates + distribution + bool(x) > 1:
+        raise InputError(
+            "choose one of --x, --distribution, --spectrum, --error-map and --local-rates"
+        )
+    if (spectrum or error_map) and (len(stores) > 1 or rows or columns or labels):
+        raise InputError("this figure shows one case of one store, and takes no labels")
+    if (trial or workflow or (width is not None and not (x or distribution))) and not error_map:
         raise InputError("--width, --trial and --workflow name a network for --error-map")
+    if y and not x:
+        raise InputError("--y needs --x KEY")
     studies = open_stores(stores, cases)
     outputs.check([(output, [f".{form}" for form in canvas.FORMATS])], files_read(studies))
-    color = color and dimension_name(color)
+    color, rows, columns = (key and dimension_name(key) for key in (color, rows, columns))
+    look: Look = {"color": color, "rows": rows, "columns": columns, "labels": renamed(labels)}
     if spectrum:
         from ridgemc.analysis.spectrum import plot_spectrum
         from ridgemc.study import stored
@@ -78,9 +108,15 @@ def plot(
         network = StoredNetwork(stores[0], width, trial, one_case(cases), workflow)
         figure = plot_error_map(maps.error_map(network))
     elif local_rates:
-        figure = figures.plot_local_rates(studies, metric, color=color)
+        figure = figures.plot_local_rates(studies, metric, **look)
+    elif x:
+        figure = sweeps.plot_against(
+            studies, x, y or "error", metric, width=width, relative=relative, **look
+        )
+    elif distribution:
+        figure = sweeps.plot_distribution(studies, metric, width=width, relative=relative, **look)
     else:
-        figure = figures.plot(studies, metric, color=color, relative=relative, bounds=bounds)
+        figure = figures.plot(studies, metric, relative=relative, bounds=bounds, **look)
     with replacing(output) as file:
         file.write(canvas.render(figure, output.suffix.lower().removeprefix(".")))
     for name, study in studies.items():

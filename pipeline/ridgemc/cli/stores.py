@@ -25,6 +25,16 @@ Cases = Annotated[
     list[str] | None,
     typer.Option("--case", metavar="KEY=VALUE", help="Keep only these swept values. Repeatable."),
 ]
+Renamings = Annotated[
+    list[str] | None,
+    typer.Option("--label", metavar="NAME=TEXT", help="Rename a key, value or store. Repeatable."),
+]
+
+
+def renamed(pairs: list[str] | None) -> dict[str, str]:
+    for pair in (each for each in pairs or [] if "=" not in each):
+        raise InputError(f'--label {pair}: write NAME=TEXT, such as measure_dim="dimension d"')
+    return dict(pair.split("=", 1) for pair in pairs or [])
 
 
 def open_stores(paths: list[str], cases: list[str] | None) -> "dict[str, xr.Dataset]":

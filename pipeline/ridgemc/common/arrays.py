@@ -27,8 +27,8 @@ def plain_array(data: ArrayLike, name: str) -> Array:
 
 
 def is_array(value: object) -> bool:
-    """Whether this is an array or a table, of NumPy or of any library that converts to it."""
-    return hasattr(value, "__array__")
+    """Whether this is a list, or an array or a table of any library that converts to NumPy's."""
+    return hasattr(value, "__array__") or isinstance(value, list | tuple)
 
 
 def row_labels(values: Any) -> list[str]:

@@ -17,7 +17,7 @@ _RARE_VALUE = 113  # any number would do, but each block that holds it is read t
 
 
 def decoded(data: Any) -> NDArray[Any]:
-    """An array, perhaps a masked one, from lists, NumPy, pandas, xarray, Dask, Zarr or HDF5."""
+    """An array, perhaps a masked one, from lists, NumPy, pandas, xarray, Dask, PyTorch or Zarr."""
     if isinstance(data, np.ndarray):
         return data
     if isinstance(data, list | tuple):
@@ -25,6 +25,9 @@ def decoded(data: Any) -> NDArray[Any]:
     library = type(data).__module__.partition(".")[0]
     if library == "zarr":
         return DecodedZarr(data)[...]
+    if library == "torch":  # NumPy has no bfloat16
+        data = data.detach().cpu().resolve_conj()
+        return np.asarray(data.float() if str(data.dtype) == "torch.bfloat16" else data)
     values = np.asanyarray(data.compute() if _is_dask(data) else data)
     if library == "pandas" and values.dtype == object:  # as columns that allow pd.NA are
         types = data.dtypes if data.ndim == 2 else [data.dtype]

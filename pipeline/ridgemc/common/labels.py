@@ -24,7 +24,7 @@ def position(name: str, value: Any, values: Sequence[Any]) -> int:
         with suppress(ValueError):
             spelled = json.loads(spelled) if spelled in ("true", "false") else float(spelled)
     if spelled not in values:
-        raise InputError(f"the store has no {name} {value}; it has {values!r:.200}")
+        raise InputError(f"the study has no {name} {value}; it has {values!r:.200}")
     return values.index(spelled)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from ridgemc.common.spec import fold_case, folded_keys
 from ridgemc.inputs.base import CompactSet, InputSet, InputsSpec
 from ridgemc.inputs.field import FieldSpec
+from ridgemc.inputs.files import FileSpec
 from ridgemc.inputs.generated import BallSpec, BoxSpec, SineSpec
-from ridgemc.inputs.given import FileSpec
 from ridgemc.inputs.grid import GridSpec
 
 __all__ = ["KINDS", "CompactSet", "InputSet", "InputsSpec", "with_count"]

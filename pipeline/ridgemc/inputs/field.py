@@ -8,6 +8,7 @@ from pydantic import Field
 
 from ridgemc.common.arrays import Array
 from ridgemc.common.folder import Folder
+from ridgemc.common.matern import matern
 from ridgemc.errors import InputError
 from ridgemc.inputs.base import InputSet
 from ridgemc.inputs.generated import FunctionsSpec
@@ -52,13 +53,10 @@ class FieldSpec(FunctionsSpec):
 
     def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
         from scipy.linalg import toeplitz
-        from scipy.special import kv
 
         if len(self.grid(space)) > 1:
             raise InputError("a field lives on an interval, but this measure's grid is a square")
         if space.dim > _MOST_NODES:
             raise InputError(f"a field is limited to {_MOST_NODES} nodes, not {space.dim}")
-        nu = self.nu
-        z = math.sqrt(2 * nu) * np.arange(1, space.dim) / space.dim / self.length_scale
-        correlations = 2 ** (1 - nu) / math.gamma(nu) * z**nu * kv(nu, z)
+        correlations = matern(np.arange(1, space.dim) / space.dim / self.length_scale, self.nu)
         return RandomField(self.count, toeplitz(np.append(1, correlations)), stream)

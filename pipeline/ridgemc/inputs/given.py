@@ -1,29 +1,20 @@
-"""Inputs that the user brings: an array, a `.npy` file, a table or a Zarr array."""
+"""Inputs that the user brings: an array, here or in a file."""
 
 import copy
 import hashlib
 import math
-import tempfile
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from ridgemc.common import s3
 from ridgemc.common.arrays import Array, plain_array, power_of_two_below
-from ridgemc.common.decoding import DecodedZarr
-from ridgemc.common.disk import reading
 from ridgemc.common.folder import Folder
-from ridgemc.common.spec import PathText
 from ridgemc.errors import InputError, RunError
 from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
 from ridgemc.inputs.columns import Header
-from ridgemc.inputs.labelled import array_header, zarr_header
-from ridgemc.inputs.layout import Columns
-from ridgemc.inputs.table import read_table
+from ridgemc.inputs.labelled import array_header
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Purpose, Stream
 
@@ -147,106 +138,6 @@ def _count(shape: tuple[int, ...], dtype: np.dtype[Any], dim: int) -> int:
     if shape[0] > MAX_COUNT:
         raise InputError(f"there are {shape[0]:,} inputs, and the limit is {MAX_COUNT:,}")
     return shape[0]
-
-
-def _open_zarr(location: str) -> DecodedZarr:
-    import zarr
-
-    return DecodedZarr(zarr.open_array(location, mode="r"))
-
-
-def _true_false_or_count(value: Any) -> Any:
-    if not (value is None or value is False or (isinstance(value, int) and value > 0)):
-        raise ValueError(f"must be true, false or the number of lines to skip, not {value!r:.60}")
-    return value
-
-
-def names_or_numbers(value: Any) -> Any:
-    if value is None:
-        return None
-    listed = list(value) if isinstance(value, list | tuple | range) else [value]
-    are_numbers = all(type(each) is int and each > 0 for each in listed)
-    if not (listed and (are_numbers or all(isinstance(each, str) for each in listed))):
-        raise ValueError(f"must list names, or numbers that count from 1, not {value!r:.60}")
-    if len(set(listed)) < len(listed):
-        raise ValueError("must not list a column twice")
-    return listed
-
-
-HeaderLines = Annotated[bool | int | None, BeforeValidator(_true_false_or_count)]
-ColumnList = Annotated[list[str] | list[int] | None, BeforeValidator(names_or_numbers)]
-
-
-class FileSpec(InputsSpec):
-    path: PathText
-    header: HeaderLines = None
-    columns: ColumnList = None
-
-    def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
-        return self.read(space, folder)
-
-    def own_space(self, folder: Folder) -> Space:
-        return Space(self.read(None, folder).dim)
-
-    def read(self, space: Space | None, folder: Folder, outputs: Columns = None) -> Given:
-        """With `outputs`, those columns of a table come last."""
-        location = self.path if s3.is_url(self.path) else folder.locate(self.path)
-        with reading(location, RuntimeError, TypeError):
-            if not self.is_table and outputs:
-                raise InputError("`path` must be a .csv, .tsv or .txt table; or give `x` and `y`")
-            if not self.is_table and (self.header, self.columns) != (None, None):
-                raise InputError("`header` and `columns` apply only to .csv, .tsv and .txt tables")
-            if isinstance(location, str):
-                inputs = self._remote(location, space, outputs)
-            else:
-                inputs = self._local(location, space, outputs)
-        folder.digests[self.path] = inputs.digest
-        return inputs
-
-    def read_with_outputs(self, folder: Folder, outputs: Any) -> tuple[Given, Given]:
-        """A table's inputs, and its column or list of columns `outputs`."""
-        table = self.read(None, folder, listed := names_or_numbers(outputs))
-        x, y = np.hsplit(table.rows(0, table.count), [-len(listed)])
-        y = y if isinstance(outputs, list | tuple) else y[:, 0]
-        return Given(lambda: x, None, self.path), Given(lambda: y, None, self.path)
-
-    @property
-    def is_table(self) -> bool:
-        return Path(self.path).suffix.lower() in (".csv", ".tsv", ".txt")
-
-    def _local(self, path: Path, space: Space | None, outputs: Columns) -> Given:
-        if path.is_dir():
-            return self._zarr(path.as_posix(), space)
-        if path.suffix.lower() == ".npy":
-            return Given(partial(np.lib.format.open_memmap, path, mode="r"), space, self.path)
-        if self.is_table:
-            dim = space.dim if space else None
-            table, header = read_table(path, dim, self.header, self.columns, outputs)
-            table = table[:, 0] if table.shape[1] == 1 and not space else table
-            return Given(lambda: table, space, self.path, header)
-        path.stat()
-        raise InputError("inputs must be a .npy file, a .csv file or a Zarr array")
-
-    def _remote(self, url: str, space: Space | None, outputs: Columns) -> Given:
-        """A Zarr array is read where it lies, and a single file is fetched whole."""
-        files, suffix = s3.connect(url), Path(url).suffix.lower()
-        with s3.os_errors(), tempfile.TemporaryDirectory() as folder:
-            if suffix != ".npy" and not self.is_table:
-                return self._zarr(url, space)
-            if files.size(url) > SENT_BYTES:
-                limit = f"{SENT_BYTES >> 20} MiB"
-                raise InputError(f"on object storage, inputs above {limit} must be Zarr")
-            fetched = Path(folder, f"inputs{suffix}")
-            fetched.write_bytes(files.cat_file(url))
-            if self.is_table:
-                return self._local(fetched, space, outputs)
-            return Given(
-                lambda: np.array(np.lib.format.open_memmap(fetched, "r")), space, self.path
-            )
-
-    def _zarr(self, location: str, space: Space | None) -> Given:
-        header = zarr_header(location, space.dim) if space else None
-        return Given(partial(_open_zarr, location), space, self.path, header)
 
 
 class ArraySpec(InputsSpec):

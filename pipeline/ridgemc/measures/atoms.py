@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgemc.common.arrays import Array, real_columns
 from ridgemc.common.folder import Folder
-from ridgemc.common.spec import PathText
+from ridgemc.common.spec import AnyCase, PathText
 from ridgemc.errors import InputError, located
 from ridgemc.measures.base import Measure, MeasureSpec, Reference
 from ridgemc.measures.discrete import Discrete
@@ -26,31 +28,34 @@ from ridgemc.networks.neurons import Neurons, on_unit_box
 class AtomsSpec(MeasureSpec):
     path: PathText
     a: str | None = None
-    c: str | None = None
+    c: checkpoints.BiasKey = None
     v: str | None = None
     bias: checkpoints.BiasKey = None
+    layout: Annotated[files.Layout, AnyCase] | None = None
 
-    @property
-    def names(self) -> dict[str, str]:
-        """The keys that the workflow gives for the file's arrays."""
-        return {
-            field: key for field, key in self.model_dump(exclude={"kind", "path"}).items() if key
-        }
-
-    def keys_in_file(self, folder: Folder) -> dict[str, str]:
-        """The key of each array that is read, whether it was named or found."""
-        with checkpoints.opened(folder.read(self.path)) as file:
-            return files.layer_keys(file, self.names, self.bias)
+    def arrangement(self, folder: Folder) -> tuple[files.Arrangement, str]:
+        """The key of each array that is read, whether it was named or found; and their type."""
+        with checkpoints.opened(folder.locate(self.path)) as file:
+            found = files.arrangement(file, self._given)
+            return found, file.type_of(found.keys["a"])
 
     def infers_bias(self, folder: Folder) -> bool:
         """Whether the bias is read only because it lies beside `v`."""
-        return self.bias is None and self.keys_in_file(folder).get("bias", "bias") != "bias"
+        return self.bias is None and self.arrangement(folder)[0].keys.get("bias", "bias") != "bias"
 
     def build(self, folder: Folder) -> Measure:
-        layer, activation = files.read(folder.read(self.path), self.names, self.bias)
-        atoms = Atoms(**layer._asdict())
-        atoms.origin = (str(folder.locate(self.path)), activation)
+        with checkpoints.opened(path := folder.read(self.path)) as file:
+            found = files.arrangement(file, self._given)
+            atoms = Atoms(**files.layer_in(file, found)._asdict())
+        shards = checkpoints.shards_of(path)
+        for name in {shards[key] for key in shards.keys() & found.keys.values()}:
+            folder.read(str(Path(self.path).with_name(name)))
+        atoms.origin, atoms.has_inner_bias = (str(path), file.activation), "c" in found.keys
         return atoms
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"kind", "path"}, exclude_none=True)
 
 
 class Atoms(Discrete):
@@ -137,7 +142,7 @@ class _OfNetwork(Atoms):
         return super().reference_gradient(x, self.activation, covectors)
 
     def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
-        if not self.activation.built_in:
+        if not self.activation.is_boundable:
             raise InputError(f"nothing is known that would bound {self.activation.name}")
         return super().terms_under(self.activation, radius)
 

@@ -58,6 +58,8 @@ class Measure(Defined):
     outputs: Space = Space(1)
     scalar = True  # whether networks have outer weights (n) rather than (n, m)
     bias: Array | None = None  # added to f, and to every network
+    activation: Activation | None = None  # that of the model which it stands for
+    has_inner_bias = True  # if not, c must stay 0
     law = "polar"
     projection: Array | None = None  # (d, r): with it, `draw_in_span` acts on x @ projection
     box: Array | None = None  # the least and largest inputs that it was made for: (2, d)
@@ -117,6 +119,10 @@ class Measure(Defined):
     def check(self, activation: Activation) -> None:
         """Refuse an activation under which this measure does not mean what it should."""
         return
+
+    def under(self, activation: Activation) -> Measure:
+        """The measure that has the same integral under this activation, if that takes another."""
+        return self
 
     def for_qmc(self) -> Measure:
         """The same Γ, drawn in the way that suits low-discrepancy points."""
@@ -193,7 +199,8 @@ class Measure(Defined):
 def _combined(*terms: tuple[complex, Measure]) -> Measure:
     from ridgemc.measures.algebra import combine  # its results are subclasses of Measure
 
-    return combine(terms)
+    activations = {getattr(part, "activation", None) for _, part in terms}
+    return combine(terms).replaced(activation=activations.pop() if len(activations) == 1 else None)
 
 
 class MeasureSpec(Spec, ABC):
@@ -230,6 +237,13 @@ KINDS: dict[str, type[MeasureSpec]] = {}
 def _as_spec(value: Any) -> MeasureSpec:
     if isinstance(value, Measure):
         return ObjectSpec(kind="object", measure=value)
+    if type(value).__module__.startswith("sklearn."):
+        raise ValueError("is a model of scikit-learn; pass ridgemc.from_sklearn(model)")
+    if callable(value):
+        raise ValueError(
+            "is a function or a network; pass it as `target`, or the network's weights as "
+            "ridgemc.Atoms(a, c, v, bias=bias)"
+        )
     return by_kind(KINDS, value)
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from ridgemc.common.arrays import Array
 from ridgemc.common.folder import Folder
 from ridgemc.common.spec import Dimension, NonNegative, validated
+from ridgemc.errors import InputError
 from ridgemc.measures.base import Measure, MeasureSpec, Moments, Reference
-from ridgemc.measures.smoothing import gaussian_mean
+from ridgemc.measures.smoothing import CLOSED_FORMS, gaussian_mean
 from ridgemc.measures.terms import Smoothed, Term
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.neurons import Neurons
@@ -89,6 +90,8 @@ class Gaussian(Measure):
         return np.asarray(slopes[:, None] * self._stds**2 * x)
 
     def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
+        if activation.name not in CLOSED_FORMS:
+            raise InputError(f"under {activation.name}, a gaussian measure cannot be bounded")
         mean, variance = self._spec.bias_mean, self._spec.bias_std**2
         yield Smoothed(self._stds, mean, variance, np.ones((1, 1)), activation.name)
 

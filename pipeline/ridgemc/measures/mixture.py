@@ -73,6 +73,10 @@ class Mixture(Measure):
         )
         return np.asarray(sum(parts))
 
+    def under(self, activation: Activation) -> Measure:
+        terms = [(factor, part.under(activation)) for factor, part in self.terms]
+        return self if terms == list(self.terms) else Mixture(terms, self.bias)
+
     def for_qmc(self) -> Measure:
         return Mixture([(factor, part.for_qmc()) for factor, part in self.terms], self.bias)
 

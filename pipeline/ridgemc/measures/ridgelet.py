@@ -146,6 +146,7 @@ def _constant(activation: Activation, alpha: float) -> tuple[complex, float]:
         "cos": at_unit_frequency,
         "cexp": at_unit_frequency,
         "tanh": 0.0,  # odd
+        "erf": 0.0,
         "sigmoid": 0.0,  # odd, but for a constant, which the filter removes
     }
     if activation.built_in in closed_forms:

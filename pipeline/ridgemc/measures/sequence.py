@@ -65,16 +65,24 @@ def check_held(measure: Measure, width: int) -> None:
 
 
 def sample(
-    measure: Measure, width: int, activation: ActivationLike, seed: int = 0, sampler: str = "iid"
+    measure: Measure,
+    width: int,
+    activation: ActivationLike | None = None,
+    seed: int = 0,
+    sampler: str = "iid",
 ) -> Network:
     """A network of `width` neurons whose mean over seeds is the measure's integral network."""
     if not isinstance(measure, Measure):
-        raise InputError(f"measure must be a ridgemc.Measure, not {measure!r:.60}")
+        fix = "; ridgemc.represent makes one from a function" * callable(measure)
+        raise InputError(f"measure must be a ridgemc.Measure, not {measure!r:.60}{fix}")
+    if (activation := activation or measure.activation) is None:
+        raise InputError("activation: is missing")
     for name, value, least in (("width", width, 1), ("seed", seed, 0)):
         if not isinstance(value, Integral) or value < least:
             raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     if sampler not in SAMPLERS:
         raise InputError(f"unknown sampler {sampler!r}; {suggestion(sampler, SAMPLERS)}")
+    measure = measure.under(as_activation(activation))
     measure.check(as_activation(activation))
     drawn = measure if SAMPLERS[sampler].is_independent else measure.for_qmc()
     sequences = Sequences(drawn, SAMPLERS[sampler], Stream(seed, (Purpose.NEURONS,)))

@@ -21,8 +21,8 @@ def gaussian_mean(
     activation: Activation, mean: float, variance: Array
 ) -> tuple[Array, Array | float]:
     """The values at each variance s, and a bound on their error."""
-    if activation.built_in in _CLOSED_FORMS:
-        return np.asarray(_CLOSED_FORMS[activation.name](mean, variance)), 0.0
+    if activation.built_in in CLOSED_FORMS:
+        return np.asarray(CLOSED_FORMS[activation.name](mean, variance)), 0.0
     return _integrated(activation, mean, variance)
 
 
@@ -81,12 +81,13 @@ def _tanh(mean: float, variance: Array) -> Array:
     return values
 
 
-_CLOSED_FORMS: dict[str, Callable[[float, Array], Array]] = {
+CLOSED_FORMS: dict[str, Callable[[float, Array], Array]] = {
     "relu": _relu,
     "gaussian": _hermite("gaussian", 0),
     "tanh": _tanh,
     "sigmoid": lambda mean, variance: (1 + _tanh(mean / 2, variance / 4)) / 2,
     "gelu": _gelu,
+    "erf": lambda mean, variance: ACTIVATIONS["erf"](mean / np.sqrt(1 + 2 * variance)),
     "cos": lambda mean, variance: math.cos(mean) * np.exp(-variance / 2),
     "he4": _hermite("he4", 4),
     "cexp": lambda mean, variance: np.exp(1j * mean - variance / 2),

@@ -28,10 +28,10 @@ class Smoothed(NamedTuple):
 
 
 class Bells(NamedTuple):
-    """Σ v_j exp(−‖x − centres_j‖² / 2 length²)."""
+    """Σ v_j exp(−‖(x − centres_j) / length‖² / 2)."""
 
     centres: Array
-    length: float
+    length: Array  # one, or one for each coordinate
     v: Array
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgemc.common.arrays import Array
+from ridgemc.measures import Measure
 from ridgemc.networks.activations import Activation
 from ridgemc.optimize.lasso import Lasso
 from ridgemc.optimize.least_squares import squared_lengths
@@ -53,11 +54,12 @@ class Mover:
         training: Samples,
         validation: Samples,
         activation: Activation,
-        has_bias: bool,
+        measure: Measure,
         pool: Array,
     ) -> None:
         self._training, self._validation, self._activation = training, validation, activation
-        self._has_bias, self._pool, self.dim = has_bias, pool, training.x.shape[1]
+        self._has_bias, self._moves_c = measure.bias is not None, measure.has_inner_bias
+        self._pool, self.dim = pool, training.x.shape[1]
         self._weight_size = 0.1**0.5
 
     def expect_weights(self, places: Array, sizes: Array) -> None:
@@ -161,6 +163,7 @@ class Mover:
         lasso, residuals = Lasso(*rows, self._activation), model.residuals(rows, self._activation)
         count = max(_PROPOSALS, 3 * (width - len(model.places)) - len(pool))
         proposed = candidates.proposed(lasso, model.atoms, residuals, count, generator)
+        proposed[:, -1] *= self._moves_c
         return self._normalised(np.vstack([pool, proposed]))
 
     def _normalised(self, places: Array) -> Array:
@@ -174,7 +177,7 @@ class Mover:
         """The ridge is that of weights of the usual size, under noise as large as the error."""
         x, y = rows or self._training.take(slice(rows_for(width, self.dim)))
         ridge = (error / self._weight_size) ** 2
-        return Projection(x, y, self._activation, self._has_bias, ridge, weights)
+        return Projection(x, y, self._activation, self._has_bias, ridge, weights, self._moves_c)
 
     def _found(self, state: State) -> Found:
         return self._judged(Model(state.neurons, state.bias, 0))

@@ -27,7 +27,7 @@ from ridgemc.sampling.streams import Purpose, Stream
 from ridgemc.targets.model import Samples
 
 _FIELDS = ("a", "c", "v", "bias")
-_ROUNDS, _EXACT = 8, 1e-13
+_ROUNDS, _EXACT, _FEWEST_TO_VALIDATE = 8, 1e-13, 10
 
 
 @dataclass(frozen=True)
@@ -83,11 +83,11 @@ class Polish(Greedy):
         # Without any copy of a validation point.
         others = np.flatnonzero(~np.isin(row_keys(rows.x), row_keys(validation.x)))
 
-        if len(others) > 1:
+        if len(others) > 1 and (count := len(validation.x)) >= _FEWEST_TO_VALIDATE:
             training, score = rows.take(generator.permutation(others)), greedy.scores[width]
             if moved := self._moved(best[0], math.sqrt(score), training, validation, generator):
                 refitted, its_score = self._refitted(moved, targets)
-                best = refitted if its_score < score else best
+                best = refitted if its_score < score * (1 - count**-0.5) else best
         return {
             f"{name}{width}": each for name, each in zip(_FIELDS, [*best[0], best[1]], strict=True)
         }
@@ -105,7 +105,9 @@ class Polish(Greedy):
         if error < _EXACT * scaling.unit:
             return None
         places, parts = scaling.places(start), map(scaling.samples, (training, validation))
-        mover = Mover(next(parts), next(parts), self.problem.activation, self.has_bias, places[:0])
+        mover = Mover(
+            next(parts), next(parts), self.problem.activation, self.problem.measure, places[:0]
+        )
         mover.expect_weights(places, self.problem.measure.outputs.norms(start.v) / scaling.unit)
         found = mover.at(places, error / scaling.unit)
         moved = mover.polished(found, _ROUNDS, generator)

@@ -14,7 +14,12 @@ class Scaling:
     """Scaled outputs have the plain norm, and errors there are in units of `unit`."""
 
     def __init__(self, rows: Samples, measure: Measure) -> None:
-        self._inputs = inputs = coordinates.of_inputs(rows.x, measure.inputs)
+        if measure.has_inner_bias:
+            inputs = coordinates.of_inputs(rows.x, measure.inputs)
+        else:  # the origin must stay where it is
+            inputs = coordinates.of_inputs(np.vstack([rows.x, -rows.x]), measure.inputs)
+            inputs = inputs._replace(centre=0 * inputs.centre)
+        self._inputs = inputs
         weights = measure.outputs.weights
         self._roots = 1.0 if weights is None else np.sqrt(weights)
         varying = (rows.y - rows.y.mean(axis=0) * (measure.bias is not None)) * self._roots

@@ -63,7 +63,7 @@ class Certificate(Search):
         problem = self.problem
         if not isinstance(problem.inputs, Box):
             raise InputError("needs box, ball, sine or grid inputs: a set to bound the error on")
-        if not problem.activation.built_in:
+        if not problem.activation.is_boundable:
             raise InputError(
                 f"nothing is known that would bound the activation {problem.activation.name}"
             )

@@ -170,5 +170,5 @@ def _prepared(experiment: Experiment, rows: Rows) -> tuple[Scaling, Mover]:
         measure.outputs.norms(pool.v) * np.linalg.norm(places, axis=1) ** problem.activation.degree
     )
     parts = map(scaling.samples, rows)
-    has_bias, order = measure.bias is not None, np.argsort(-sizes, kind="stable")
-    return scaling, Mover(next(parts), next(parts), problem.activation, has_bias, places[order])
+    order = np.argsort(-sizes, kind="stable")
+    return scaling, Mover(next(parts), next(parts), problem.activation, measure, places[order])

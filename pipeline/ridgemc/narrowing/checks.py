@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from ridgemc.errors import InputError
 from ridgemc.execution.calls import Calls
 from ridgemc.execution.experiment import Experiment
 from ridgemc.inputs import CompactSet
+from ridgemc.measures.estimates import reference_of
 from ridgemc.methods.base import Whole
 from ridgemc.metrics.certificate import Certificate
 from ridgemc.metrics.landscape import Landscape, fresh_points
@@ -41,8 +43,23 @@ class Check(NamedTuple):
 class Checker:
     calls: Calls
     is_sup: bool
-    size: float  # of the source, in that norm
     _count: int = 0
+
+    @cached_property
+    def size(self) -> float:
+        """The source's norm, taken as errors are."""
+        measure = self.calls.experiment.problem.measure
+        zeros = np.zeros((1, measure.inputs.dim)), np.zeros(1), np.zeros((1, measure.outputs.dim))
+        bias = 0.0 if measure.bias is None else -measure.bias
+        return self.check((Neurons(*zeros), bias), may_certify=False).error
+
+    @cached_property
+    def doubt(self) -> float:
+        """What the error of an estimated source may add to a network's."""
+        if self.calls.experiment.problem.is_estimated:
+            errors = self.calls.one("check", _standard_errors, self.calls.shared)
+            return float(3 * (errors.max() if self.is_sup else np.sqrt(np.mean(errors**2))))
+        return 0.0
 
     @property
     def may_repeat(self) -> bool:
@@ -118,10 +135,31 @@ def _of_given_rows(problem: Problem) -> str:
 def _peaks(experiment: Experiment, network: Whole, number: int) -> tuple[float, Samples]:
     problem, region = experiment.problem, experiment.problem.inputs
     assert isinstance(region, CompactSet)
-    fresh = fresh_points(region, stream_of(problem, 3, network.trial, number).generator())
+    fresh = fresh_points(
+        region, generator := stream_of(problem, 3, network.trial, number).generator()
+    )
+    some = generator.permutation(fresh)[: len(fresh) // 8]
+    fresh = np.vstack([fresh, _on_hyperplanes(region, network.neurons, some, generator)])
     landscape = Landscape(problem, region, network.neurons, network.bias)
     ends, heights = landscape.peaks(fresh, problem.function(region.embed(fresh)), fresh[:0], 64)
     return float(heights.max()), _rows_at(experiment, region.embed(ends))
+
+
+def _on_hyperplanes(
+    region: CompactSet, neurons: Neurons, points: Array, generator: np.random.Generator
+) -> Array:
+    """A steep neuron may hide a large error, as at a jump, in a slab that is too thin to hit."""
+    a, c, _ = neurons.take(generator.integers(len(neurons.c), size=len(points)))
+    normals = region.pull_back(a)
+    gaps = (a * region.embed(points)).sum(axis=1) + c - generator.normal(size=len(c))
+    steps = gaps / np.maximum((normals * normals).sum(axis=1), 1e-100)
+    return region.project(points - steps[:, None] * normals)
+
+
+def _standard_errors(experiment: Experiment) -> Array:
+    problem = experiment.problem
+    x = problem.inputs.scattered(256)
+    return np.atleast_1d(reference_of(problem.measure, x, problem.activation).error)
 
 
 def _rows_at(experiment: Experiment, x: Array) -> Samples:

@@ -20,6 +20,19 @@ from ridgemc.errors import InputError, RunError, suggestion
 # (functions, u) -> the real part of β(u), and for complex β the imaginary part too.
 Formula: TypeAlias = Callable[[Any, Any], tuple[Any, ...]]
 
+GATED = (
+    "a gated block multiplies two projections of its input, so it is no network of the form "
+    "Σ v β(a · x + c), and cannot be narrowed here"
+)
+GELU_LINEAR = math.sqrt(8 / math.pi)  # gelu_tanh(u) = u sigmoid(linear · u + cubic · u³)
+GELU_CUBIC = 0.044715 * GELU_LINEAR
+_OTHER_NAMES = {
+    **dict.fromkeys(["gelu_new", "gelu_fast", "gelu_pytorch_tanh", "gelu_accurate"], "gelu_tanh"),
+    **dict.fromkeys(["relu_squared", "squared_relu"], "relu2"),
+    "gelu_python": "gelu",
+    "logistic": "sigmoid",
+    "swish": "silu",
+}
 _PROBES = np.array([[0.0, 0.7, -0.3, 2.9, -1.7]])
 
 
@@ -69,6 +82,19 @@ class Activation:
     def built_in(self) -> str | None:
         """The name, unless this is a user's function, which may merely share it."""
         return self.name if self.formula else None
+
+    @property
+    def saved_name(self) -> str:
+        """A file must not name a built-in activation for another function of that name."""
+        namesake, u = ACTIVATIONS.get(usual_name(self.name)), np.linspace(-20, 20, 401)[None]
+        if namesake is None or namesake is self or np.allclose(self(u), namesake(u), 1e-12, 1e-14):
+            return self.name
+        return f"own {self.name}"
+
+    @property
+    def is_boundable(self) -> bool:
+        """Whether certificates know it."""
+        return self.formula is not None and math.isfinite(self.lipschitz)
 
     @cached_property
     def at_zero(self) -> complex:
@@ -123,10 +149,17 @@ def as_activation(activation: ActivationLike) -> Activation:
         return activation
     if callable(activation):
         return Activation(getattr(activation, "__name__", "custom"), activation)
-    name = str(activation).strip().lower()
+    name = usual_name(str(activation))
+    if "glu" in name or "gated" in name:
+        raise InputError(f"{activation!r}: {GATED}")
     if name not in ACTIVATIONS:
         raise InputError(f"unknown activation {activation!r}; {suggestion(name, ACTIVATIONS)}")
     return ACTIVATIONS[name]
+
+
+def usual_name(name: str) -> str:
+    folded = name.strip().lower()
+    return _OTHER_NAMES.get(folded, folded)
 
 
 def _special(name: str, u: Array) -> Array:
@@ -142,6 +175,8 @@ _NUMPY = SimpleNamespace(
     cos=np.cos,
     sin=np.sin,
     bell=lambda square: np.exp(square * -0.5),
+    log1p=np.log1p,
+    erf=partial(_special, "erf"),
     expit=partial(_special, "expit"),
     normal_tail=lambda t: _special("ndtr", -t),
 )
@@ -172,6 +207,33 @@ def _gelu(xp: Any, u: Any) -> tuple[Any, ...]:
     return (xp.maximum(u, 0) - abs(u) * xp.normal_tail(abs(u)),)
 
 
+def _gelu_tanh(xp: Any, u: Any) -> tuple[Any, ...]:
+    size = xp.minimum(abs(u), 30)
+    return (xp.maximum(u, 0) - size * xp.expit(_gelu_argument(size) * -1),)
+
+
+def _gelu_argument(u: Any) -> Any:
+    return (u * u * GELU_CUBIC + GELU_LINEAR) * u
+
+
+def _silu(xp: Any, u: Any) -> tuple[Any, ...]:
+    size = xp.minimum(abs(u), 750)  # or it would outgrow the least value that expit gives
+    return (xp.maximum(u, 0) - size * xp.expit(size * -1),)
+
+
+def _softplus(xp: Any, u: Any) -> tuple[Any, ...]:
+    return (xp.maximum(u, 0) + xp.log1p(xp.bell(abs(u) * 2)),)
+
+
+def _erf(xp: Any, u: Any) -> tuple[Any, ...]:
+    return (xp.erf(u),)
+
+
+def _relu2(xp: Any, u: Any) -> tuple[Any, ...]:
+    positive = xp.maximum(u, 0)
+    return (positive * positive,)
+
+
 def _cos(xp: Any, u: Any) -> tuple[Any, ...]:
     return (xp.cos(u),)
 
@@ -187,6 +249,16 @@ def _cexp(xp: Any, u: Any) -> tuple[Any, ...]:
 
 def _gelu_slope(u: Array) -> Array:
     return np.asarray(_special("ndtr", u) + u * np.exp(-u * u / 2) / math.sqrt(2 * math.pi))
+
+
+def _gated_slope(u: Array, argument: Array, rate: Array | float) -> Array:
+    """That of u sigmoid(argument), where the argument grows at this rate."""
+    return np.asarray(_special("expit", argument) * (1 + u * rate * _special("expit", -argument)))
+
+
+def _gelu_tanh_slope(u: Array) -> Array:
+    u = u.clip(-30, 30)
+    return _gated_slope(u, _gelu_argument(u), GELU_LINEAR + 3 * GELU_CUBIC * u * u)
 
 
 def _he4_slope(u: Any) -> Any:
@@ -210,6 +282,11 @@ ACTIVATIONS = dict(
         _built_in(_tanh, 1.0, lambda u: 1 - np.tanh(u) ** 2),
         _built_in(_sigmoid, 0.25, lambda u: (1 - np.tanh(u / 2) ** 2) / 4),
         _built_in(_gelu, (1 + math.erf(1)) / 2 + 1 / (math.e * math.sqrt(math.pi)), _gelu_slope),
+        _built_in(_gelu_tanh, 1.128993068658773, _gelu_tanh_slope),
+        _built_in(_silu, 1.099839320128868, lambda u: _gated_slope(u, u, 1)),
+        _built_in(_softplus, 1.0, partial(_special, "expit")),
+        _built_in(_erf, 2 / math.sqrt(math.pi), lambda u: 2 / math.sqrt(math.pi) * np.exp(-u * u)),
+        _built_in(_relu2, math.nan, lambda u: 2 * np.maximum(u, 0)),
         _built_in(_cos, 1.0, lambda u: -np.sin(u), periodic=True),
         _built_in(_he4, -float(_he4_slope(0.6167065901925942)), _he4_slope),
         _built_in(_cexp, 1.0, lambda u: 1j * np.exp(1j * u), periodic=True),

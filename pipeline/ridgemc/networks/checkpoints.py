@@ -1,9 +1,10 @@
 """Named arrays in an `.npz` or `.safetensors` file, read with an eye on the arrays beside them."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,7 +19,8 @@ from ridgemc.errors import InputError, located, require_extra
 Shapes = Mapping[str, tuple[int, ...]]
 
 # Shorter floats and integers are codes, and int32 is what several codes are packed into.
-_PLAIN_TYPES = ("F64", "F32", "F16", "BF16", "C64", "I64", "BOOL")
+_PLAIN_TYPES = {"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16"}
+_PLAIN_TYPES |= {"C64": "complex64", "I64": "int64", "BOOL": "bool"}
 _WEIGHT_ENDING = re.compile(r"(weight|kernel)(_orig|_v)?$")
 _SCALE_WORD = re.compile(
     r"scal(e|ing)|absmax|quant|codebook|mask|(?<![a-z])(q?zeros?|zp|scb|step|offset|g)(?![a-z])"
@@ -42,17 +44,26 @@ BiasKey = Annotated[str | Literal[False] | None, BeforeValidator(_name_or_false)
 class Checkpoint:
     shapes: Shapes
     load: Callable[[str], Array]
-    activation: str | None
+    metadata: Mapping[str, str]
     is_safetensors: bool
+    type_of: Callable[[str], str]  # as NumPy names it
+
+    @property
+    def activation(self) -> str | None:
+        return self.metadata.get("activation")
 
     def values(self, key: str) -> Array:
         require_arrays([key], self.shapes)
         array = self.load(key)
+        self.check_scales(key)
+        return array
+
+    def check_scales(self, key: str) -> None:
+        is_whole = "int" in self.type_of(key)
         for other in self.shapes:
-            scales_integers = array.dtype.kind in "iu" and _ANY_SCALE.search(other.lower())
+            scales_integers = is_whole and _ANY_SCALE.search(other.lower())
             if other != key and (scales_integers or _modifies(other.lower(), key.lower())):
                 raise quantised(repr(key), f"the scale or mask {other!r} lies beside it")
-        return array
 
     def weights(self, key: str) -> Array:
         return weight_array(self.values(key), repr(key), allow_complex=True)
@@ -62,31 +73,70 @@ def is_safetensors(path: Path) -> bool:
     return path.suffix.lower() == ".safetensors"
 
 
+def shards_of(path: Path) -> dict[str, str]:
+    """For the index of a sharded checkpoint: the name of the file beside it that has each key."""
+    if path.suffix.lower() != ".json":
+        return {}
+    with reading(path, KeyError, TypeError, AttributeError):
+        shards = json.loads(path.read_bytes())["weight_map"]
+        if not all(name.endswith(".safetensors") for name in shards.values()):
+            raise InputError("the shards must be .safetensors files")
+        return {key: Path(name).name for key, name in shards.items()}
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[Checkpoint]:
     """Errors that are raised while the file is open name it."""
-    if not is_safetensors(path):
+    if path.suffix.lower() in (".bin", ".pt", ".pth", ".ckpt"):
+        raise InputError(f"{path}: pickles are never loaded; take the model's .safetensors file")
+    shards = shards_of(path)
+    if not (shards or is_safetensors(path)):
         arrays = read_npz(path)
         shapes = {key: array.shape for key, array in arrays.items()}
-        activation = str(arrays["activation"].astype(str)) if "activation" in arrays else None
+        named = {key: str(arrays[key].astype(str)) for key in arrays.keys() & {"activation"}}
         with located(path):
-            yield Checkpoint(shapes, arrays.__getitem__, activation, is_safetensors=False)
+            yield Checkpoint(
+                shapes, arrays.__getitem__, named, False, lambda k: arrays[k].dtype.name
+            )
         return
     require_extra("safetensors", "safetensors", "ml_dtypes")  # the latter teaches NumPy bfloat16
     from safetensors import SafetensorError, safe_open
 
-    with reading(path, SafetensorError), safe_open(path, framework="numpy") as file:
+    with ExitStack() as stack:
+        holders: dict[str, Any] = {}
+        for each in [path.with_name(name) for name in sorted({*shards.values()})] or [path]:
+            with reading(each, SafetensorError):
+                file = stack.enter_context(safe_open(each, framework="numpy"))
+            holders |= dict.fromkeys(file.keys(), file)
+
+        def type_of(key: str) -> str:
+            if (kind := holders[key].get_slice(key).get_dtype()) not in _PLAIN_TYPES:
+                raise quantised(repr(key), f"it has the type {kind}")
+            return _PLAIN_TYPES[kind]
 
         def load(key: str) -> Array:
-            if (kind := file.get_slice(key).get_dtype()) not in _PLAIN_TYPES:
-                raise quantised(repr(key), f"it has the type {kind}")
-            tensor: Array = file.get_tensor(key)
-            return tensor.astype(np.float32) if tensor.itemsize <= 2 else tensor
+            is_short = type_of(key) in ("float16", "bfloat16", "bool")
+            tensor: Array = holders[key].get_tensor(key)
+            return tensor.astype(np.float32) if is_short else tensor
 
-        keys = file.keys()
-        shapes = {key: tuple(file.get_slice(key).get_shape()) for key in keys}
-        activation = (file.metadata() or {}).get("activation")
-        yield Checkpoint(shapes, load, activation, is_safetensors=True)
+        shapes = {key: tuple(each.get_slice(key).get_shape()) for key, each in holders.items()}
+        with reading(path, SafetensorError):
+            yield Checkpoint(shapes, load, file.metadata() or {}, True, type_of)
+
+
+def inner_bias_key(shapes: Shapes, weight: str, width: int, named: BiasKey) -> str | None:
+    """Which of `shapes` is c, for the directions `weight`. No likely one is passed over."""
+    if named is not None:
+        return named or None
+    for key in (_WEIGHT_ENDING.sub("bias", weight), "c"):
+        if key in shapes:
+            return key
+    if strays := [key for key in stray_biases(shapes, width, weight) if key != "bias"]:
+        raise InputError(
+            f"there is no array 'c', but {strays[0]!r} may be the bias of {weight!r}; "
+            f'in [measure], say c = "{strays[0]}" or c = false'
+        )
+    return None
 
 
 def bias_key(shapes: Shapes, weight: str, outputs: int, named: BiasKey) -> str | None:

@@ -50,6 +50,24 @@ def _without_tf32() -> Iterator[None]:
         products.fp32_precision = before
 
 
+def torch_functions() -> SimpleNamespace:
+    """What an activation's formula calls."""
+    import torch
+
+    return SimpleNamespace(
+        maximum=torch.clamp_min,
+        minimum=torch.clamp_max,
+        tanh=torch.tanh,
+        cos=torch.cos,
+        sin=torch.sin,
+        log1p=torch.log1p,
+        erf=torch.erf,
+        bell=lambda square: (square * -0.5).exp_(),
+        expit=torch.sigmoid,
+        normal_tail=lambda t: (t * 0.5**0.5).erfc_().mul_(0.5),
+    )
+
+
 class OnTorch:
     tile = (8192, 2048)  # large enough to hide the launch of each operation
 
@@ -57,16 +75,7 @@ class OnTorch:
         import torch
 
         self._torch, self._device = torch, device
-        self._functions = SimpleNamespace(
-            maximum=torch.clamp_min,
-            minimum=torch.clamp_max,
-            tanh=torch.tanh,
-            cos=torch.cos,
-            sin=torch.sin,
-            bell=lambda square: (square * -0.5).exp_(),
-            expit=torch.sigmoid,
-            normal_tail=lambda t: (t * 0.5**0.5).erfc_().mul_(0.5),
-        )
+        self._functions = torch_functions()
 
     def put(self, array: Array) -> Any:
         return self._torch.tensor(array, device=self._device)

@@ -13,15 +13,14 @@ from numpy.typing import ArrayLike
 
 from ridgemc.common import outputs
 from ridgemc.common.arrays import Array, finite_array, float_array
-from ridgemc.errors import InputError, RunError, located
+from ridgemc.errors import InputError, RunError, located, require_extra
 from ridgemc.networks import files
-from ridgemc.networks.activations import ActivationLike, as_activation
+from ridgemc.networks.activations import ACTIVATIONS, ActivationLike, as_activation, usual_name
 from ridgemc.networks.cores import core_count, on_all_cores
 from ridgemc.networks.evaluator import NOT_FINITE, Evaluator
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.tiles import FEWEST_INPUTS
 
-SUFFIXES = (".npz", ".safetensors")
 _THREADED_WORK = 2**22  # multiplications that repay waking a thread
 _FEW_ROWS = 256  # for each core; with fewer, reading the weights is much of the work
 _BLOCK_ELEMENTS = 2**16  # inputs and outputs of one block, which stay in cache together
@@ -114,9 +113,17 @@ class Network:
         return features.T.reshape(*shape, self.width)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a network file: `.npz`, or `.safetensors` laid out as PyTorch's `Linear`."""
-        outputs.check([(Path(path), SUFFIXES)])
-        files.write(Path(path), self.layer, self.activation.name)
+        """Write an `.npz`, a `.safetensors` laid out as PyTorch's `Linear`, or an `.onnx` file."""
+        outputs.check([(Path(path), files.SUFFIXES)])
+        files.write(Path(path), self.layer, self.activation)
+
+    def to_torch(self) -> Any:
+        """An `nn.Sequential` of a `Linear`, the activation and a `Linear`, with copied weights."""
+        files.check_portable(self.activation, self.layer.dtype.kind == "c")
+        require_extra("gpu", "torch")
+        from ridgemc.networks.torch_layers import module
+
+        return module(self.layer, self.activation.name)
 
     @classmethod
     def load(cls, path: str | PathLike[str], activation: ActivationLike | None = None) -> "Network":
@@ -126,6 +133,8 @@ class Network:
             chosen = activation or saved
             if chosen is None:
                 raise InputError("the file names no activation; pass one to Network.load")
+            if not activation and usual_name(str(saved)) not in ACTIVATIONS:
+                raise InputError(f"unknown activation {saved!r}; pass yours to Network.load")
             files.check_activation(saved, as_activation(chosen))
         return cls.of(layer, chosen)
 

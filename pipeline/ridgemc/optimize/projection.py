@@ -47,10 +47,11 @@ class Projection:
         has_bias: bool,
         ridge: float,
         weights: Array | None = None,
+        moves_c: bool = True,
     ) -> None:
         self._has_bias, self._ridge, self._evaluator = has_bias, ridge, Evaluator(x, activation)
         self._roots = None if weights is None else np.sqrt(weights / weights.mean())
-        self._affine = np.vstack([x.T, np.ones(len(x))])
+        self._affine = np.vstack([x.T, np.full(len(x), float(moves_c))])
         self._difference = 0.01 if activation.degree else 1e-6  # a kink is best seen blurred
         targets, self._mean = self._centred(y.T.copy())
         self._targets, self.damping = targets.T, 1e-2

@@ -43,13 +43,15 @@ class Builder:
         self._once.begin_case()
         activation, sampler = self._activation(settings), SAMPLERS[settings.sampler]
         measure = self.given_measure(settings)
+        key, solver = settings.model_dump_json(include={"measure", "activation"}), None
+        key = key if measure else ""
         with located("measure"):
             if measure:
+                measure = self._once(("under", key), partial(measure.under, activation))
                 measure.check(activation)
         sets = self._sets.of(
             settings, measure.inputs if measure else None, needs.fit or self._needs_fit
         )
-        key, solver = settings.measure.model_dump_json() if settings.measure else "", None
         if measure is None:
             measure, solver = self._computed_measure(settings, sets, activation, records)
         if not sampler.is_independent:

@@ -91,6 +91,12 @@ class Problem:
             self.measure.layer(neurons, None if own is None else own + bias), self.activation
         )
 
+    def parts_of(self, network: Network) -> tuple[Neurons, Array]:
+        """The other way round, in double precision."""
+        a, c, v = (each.astype(np.result_type(each, float)) for each in network.layer.neurons)
+        ours, theirs = (0 if each is None else each for each in (network.bias, self.measure.bias))
+        return Neurons(a, c, v), np.zeros(v.shape[1]) + ours - theirs
+
     @cached_property
     def counted_atoms(self) -> Discrete | None:
         """The measure, if trials can share one table of its atoms' features, and merely count."""

@@ -20,7 +20,6 @@ from ridgemc.methods.base import Whole
 from ridgemc.metrics.certificate import CellCount, Certificate, Gap
 from ridgemc.networks.cores import core_count
 from ridgemc.networks.network import Network
-from ridgemc.networks.neurons import Neurons
 from ridgemc.problems.problem import Problem
 from ridgemc.study import cases
 from ridgemc.study.lone_case import ONE_NETWORK, LoneCase
@@ -88,7 +87,7 @@ def of_file(
     progress: Callable[[float], None],
 ) -> Bracket:
     """Against the reference and on the set of one of a workflow's cases."""
-    case = LoneCase.labelled(Workflow.load(workflow, defaults=ONE_NETWORK), labels)
+    case = LoneCase.load(workflow, labels, {})
     network = Network.load(path, case.experiment.problem.activation)
     return _certified(network, case, gap, cells, choice, progress)
 
@@ -107,9 +106,7 @@ def _certified(
     _check_suits(network, problem)
     with cases.blaming("certify"):
         metric.check(width)
-    a, c, v = (each.astype(np.result_type(each, float)) for each in network.layer.neurons)
-    ours, theirs = (0 if each is None else each for each in (network.bias, problem.measure.bias))
-    given = Whole(0, [width], Neurons(a, c, v), np.zeros(v.shape[1]) + ours - theirs)
+    given = Whole(0, [width], *problem.parts_of(network))
     with choice.start(core_count()) as engine:
         calls = Calls("certify", experiment, engine, progress or (lambda share: None))
         rounds = metric.bracket(calls.share(given), width, options.gap, options.cells)

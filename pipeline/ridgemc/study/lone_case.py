@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ridgemc.common.folder import Folder
+from ridgemc.common.spec import fold_case, read_toml
 from ridgemc.execution.calls import Calls
 from ridgemc.execution.experiment import Experiment
+from ridgemc.inputs import with_count
 from ridgemc.metrics.certificate import Certificate
 from ridgemc.problems.builder import Builder
 from ridgemc.store.records import CaseRecords, Records
@@ -31,9 +34,17 @@ class LoneCase:
         self.experiment = self._checked()
 
     @classmethod
-    def labelled(
-        cls, workflow: Workflow, labels: Mapping[str, Any], needs_fit: bool = False
+    def load(
+        cls,
+        path: Path,
+        labels: Mapping[str, Any],
+        defaults: dict[str, Any],
+        needs_fit: bool = False,
     ) -> LoneCase:
+        """`defaults` stand for keys that the file leaves out, as it may those of a study."""
+        table = {fold_case(key): value for key, value in read_toml(path).items()}
+        table |= {key: with_count(table[key]) for key in table.keys() & {"inputs"}}
+        workflow = Workflow.of_file(path, ONE_NETWORK | defaults | table)
         if not (workflow.sweep or labels):
             return cls(workflow, (), needs_fit)
         header = Study(workflow).header

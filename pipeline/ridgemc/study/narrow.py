@@ -28,9 +28,10 @@ from ridgemc.narrowing.by_polishing import Polishing
 from ridgemc.narrowing.checks import Checker
 from ridgemc.narrowing.rows import Rows, gathered
 from ridgemc.narrowing.search import own_neurons
+from ridgemc.networks import files
 from ridgemc.networks.activations import ActivationLike, as_activation
 from ridgemc.networks.cores import core_count
-from ridgemc.networks.network import SUFFIXES, Network
+from ridgemc.networks.network import Network
 from ridgemc.problems.problem import Problem
 from ridgemc.problems.settings import MAX_FITTED
 from ridgemc.sampling.streams import Purpose, Stream
@@ -59,11 +60,14 @@ class Request(Spec):
     width: Annotated[Whole, Field(ge=1)] | None = None
     metric: Annotated[Literal["sup", "l2"], AnyCase] | None = None
     relative: bool = False
+    precision: str | None = None
 
     @model_validator(mode="after")
     def _has_one_goal(self) -> Self:
         if (self.error is None) == (self.width is None):
             raise ValueError("give either an error or a width")
+        if self.relative and self.width:
+            raise ValueError("relative: is for an error, not for a width")
         return self
 
 
@@ -76,6 +80,7 @@ def narrow(
     width: int | None = None,
     metric: str | None = None,
     relative: bool = False,
+    precision: str | None = None,
     fit: Any = None,
     curvature: float | None = None,
     method: str = "polish",
@@ -91,9 +96,8 @@ def narrow(
     on a box, ball or other set, and "l2" on given rows. With `relative`, `error` is a share of that
     norm of the source. A function is certified only if `curvature` bounds its second derivatives.
     """
-    request = validated(
-        Request, {"error": error, "width": width, "metric": metric, "relative": relative}
-    )
+    options = {"error": error, "width": width, "metric": metric, "relative": relative}
+    request = validated(Request, options | {"precision": precision})
     activation = activation or getattr(source, "activation", None)
     if activation is None:
         raise InputError("activation: is missing")
@@ -116,16 +120,19 @@ def of_file(
 ) -> Narrowed:
     """Writes the network, also if it misses the error."""
     request = validated(Request, options)
-    loaded = Workflow.load(workflow, defaults={"method": "polish", "fit": {}} | ONE_NETWORK)
-    case = LoneCase.labelled(loaded, labels, needs_fit=True)
-    outputs.check([(output, SUFFIXES)], [workflow, *map(case.folder.locate, case.folder.digests)])
-    found = narrowed(case, request, choice, progress)
-    export.write(found.network, output, case.settings, case.folder)
-    return found
+    case = LoneCase.load(workflow, labels, {"method": "polish", "fit": {}}, needs_fit=True)
+    outputs.check(
+        [(output, files.SUFFIXES)], [workflow, *map(case.folder.locate, case.folder.digests)]
+    )
+    return narrowed(case, request, choice, progress, output)
 
 
 def narrowed(
-    case: LoneCase, request: Request, choice: Choice, progress: Callable[[float], None] | None
+    case: LoneCase,
+    request: Request,
+    choice: Choice,
+    progress: Callable[[float], None] | None,
+    output: Path | None = None,
 ) -> Narrowed:
     problem, is_polished = case.experiment.problem, isinstance(case.experiment.method, Polish)
     is_sup = request.metric == "sup" if request.metric else isinstance(problem.inputs, CompactSet)
@@ -137,35 +144,37 @@ def narrowed(
         if problem.fit is None or problem.fit.points.count < FEWEST_ROWS / 2:
             raise InputError(f"too few points to fit: at least {FEWEST_ROWS // 2} are needed")
         if isinstance(problem.target, Function) and problem.target.curvature is not None and is_sup:
-            case.certificate().check(1)
+            with located("curvature asks for a proof"):
+                case.certificate().check(1)
+    destination = export.Destination(output, request.precision, problem, case.settings, case.folder)
     meter = _Meter(request, progress or (lambda share: None))
     with choice.start(core_count()) as engine:
-        calls = Calls("narrow", case.certifying(), engine, meter.report)
-        rows = gathered(calls, with_boundary=Checker(calls, is_sup, 0).searches)
-        size, spread = _norms(rows, problem, is_sup)
-        meter.goal = goal = request.error and request.error * (size if request.relative else 1)
+        checker = Checker(Calls("narrow", case.certifying(), engine, meter.report), is_sup)
+        rows, size = gathered(checker.calls, with_boundary=checker.searches), checker.size
+        meter.goal = goal = (request.error or math.inf) * (size if request.relative else 1)
         if problem.solver and not is_polished:
             # Sampled networks converge to Γ's integral, so that must be well within the error.
-            share = (goal or math.inf) / (spread or 1) / (10 if is_sup else 2)
-            case.solve(calls, min(problem.solver.tolerance, max(share, 1e-6)))
-            calls = Calls("narrow", case.certifying(), engine, meter.report)
+            share = goal / (_spread(rows, problem) or 1) / (10 if is_sup else 2)
+            case.solve(checker.calls, min(problem.solver.tolerance, max(share, 1e-6)))
+            checker.calls = Calls("narrow", case.certifying(), engine, meter.report)
             problem, before = case.experiment.problem, problem
             rows = rows.shifted(_bias(before) - _bias(problem))
         is_layer = problem.inputs.dim >= _MANY_INPUTS and own_neurons(problem) is not None
         kind = Ladder if not is_polished else Thinning if is_layer and not is_sup else Polishing
-        search = kind(Checker(calls, is_sup, size), rows, meter.tell)
-        fit, check = search.of_width(request.width) if request.width else search.within(goal or 0)
+        search, aim = kind(checker, rows, meter.tell), max(goal - checker.doubt, checker.doubt / 10)
+        fit, check = search.of_width(request.width) if request.width else search.within(aim)
+        network = problem.network(*fit)
+        if destination.precision:
+            network = destination.rounded(network)
+            check = checker.check(problem.parts_of(network), aim)
+    destination.write(network)
     meter.finish()
-    relative_error = check.error / size if size else math.inf if check.error else 0.0
-    return Narrowed(
-        problem.network(*fit),
-        check.error,
-        relative_error,
-        "sup" if is_sup else "l2",
-        goal is None or check.error <= goal,
-        check.is_certified,
-        check.how,
-    )
+    error, how = check.error + checker.doubt, check.how
+    if checker.doubt:
+        how += f", plus {checker.doubt:.2g} for the estimate of the source"
+    relative_error = error / size if size else math.inf if error else 0.0
+    metric = "sup" if is_sup else "l2"
+    return Narrowed(network, error, relative_error, metric, error <= goal, check.is_certified, how)
 
 
 class _Meter:
@@ -207,6 +216,8 @@ def _source_keys(
         if curvature is not None:
             raise InputError("curvature: is for a source that is a function")
         return {"measure": source}
+    if type(source).__module__.startswith("sklearn."):
+        raise InputError("source: is a model of scikit-learn; pass ridgemc.from_sklearn(model)")
     if not (callable(source) or isinstance(source, Mapping)):
         kinds = "a measure, a network, a function or a dict with x and y"
         raise InputError(f"source: must be {kinds}, not {source!r:.60}")
@@ -228,8 +239,6 @@ def _bias(problem: Problem) -> Array | float:
     return 0.0 if problem.measure.bias is None else problem.measure.bias
 
 
-def _norms(rows: Rows, problem: Problem, is_sup: bool) -> tuple[float, float]:
-    """That of the source, and its spread, on the rows."""
-    y = np.vstack([each.y for each in rows]) + _bias(problem)
-    sizes, spreads = map(problem.measure.outputs.squared_norms, (y, y - y.mean(axis=0)))
-    return math.sqrt(sizes.max() if is_sup else sizes.mean()), math.sqrt(spreads.mean())
+def _spread(rows: Rows, problem: Problem) -> float:
+    y = rows.training.y
+    return math.sqrt(problem.measure.outputs.squared_norms(y - y.mean(axis=0)).mean())

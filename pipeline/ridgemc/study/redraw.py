@@ -93,7 +93,10 @@ class StoredNetwork:
             raise refusal
         return built.experiment
 
-    def _verified(self, network: Network, keep: bool) -> list[tuple[Array, Array]]:
+    def measured(
+        self, network: Network, keep: bool = False
+    ) -> tuple[dict[str, float], list[tuple[Array, Array]]]:
+        """A network's errors on the study's inputs."""
         problem, measure, kept, largest, total = self.problem, self.problem.measure, [], 0.0, 0.0
         for block in range(problem.block_count):
             x = problem.rows(block)
@@ -104,13 +107,14 @@ class StoredNetwork:
             squares = measure.outputs.squared_norms(values.reshape(reference.shape) - reference)
             largest, total = max(largest, squares.max()), total + squares.sum()
             kept += [(x, reference.reshape(values.shape))] if keep else []
-        growth = self.value("weight_norm") / (measure.total_variation or 1)
+        mean = total / problem.inputs.count
+        return {"sup_error": math.sqrt(largest), "l2_error": math.sqrt(mean)}, kept
+
+    def _verified(self, network: Network, keep: bool) -> list[tuple[Array, Array]]:
+        found, kept = self.measured(network, keep)
+        growth = self.value("weight_norm") / (self.problem.measure.total_variation or 1)
         rounding = self.value("rounding_error") * max(growth, 1)
         tolerance = 1000 * (rounding + np.spacing(self.value("reference_sup")))
-        found = {
-            "sup_error": math.sqrt(largest),
-            "l2_error": math.sqrt(total / problem.inputs.count),
-        }
         for name, error in found.items():
             # Another processor moves an ill-conditioned fit a little, and other draws a lot.
             if abs(error - (before := self.value(name))) > tolerance + 1e-4 * before:

@@ -13,7 +13,8 @@ from ridgemc.common.folder import Folder
 from ridgemc.common.spec import NonNegative, PathText, Spec, fold_case, folded_keys, key_error
 from ridgemc.errors import InputError, located
 from ridgemc.inputs import InputSet
-from ridgemc.inputs.given import ColumnList, FileSpec, Given, HeaderLines, names_or_numbers
+from ridgemc.inputs.files import ColumnList, FileSpec, HeaderLines, names_or_numbers
+from ridgemc.inputs.given import Given
 from ridgemc.networks.layer import quadrature
 from ridgemc.networks.spaces import Space
 from ridgemc.targets.data import Data

@@ -25,6 +25,8 @@ class Case(Settings):
     def _with_fit_table(cls, table: Mapping[str, Any]) -> Mapping[str, Any]:
         folded = folded_keys(table)
         has_target, has_measure = (folded.get(key) is not None for key in ("target", "measure"))
+        if own := getattr(folded.get("measure"), "activation", None):
+            folded.setdefault("activation", own)
         if has_target and has_measure:
             folded.setdefault("method", "refit")
         method = METHODS.get(str(fold_case(folded.get("method"))))

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from ridgemc.common import dotted
+from ridgemc.common.arrays import plain_array
 from ridgemc.common.labels import CASE
 from ridgemc.common.spec import Spec, Whole, fold_case, key_error, read_toml, validated
 from ridgemc.errors import InputError, located, suggestion
@@ -73,6 +74,9 @@ class Workflow:
                 raise InputError(f"{key}: unknown key; {suggestion(key, known)}")
         if callable(table.get("target")):
             table["target"] = {"function": table["target"]}
+        for key in table.keys() & {"inputs", "fit"}:
+            if isinstance(table[key], list | tuple):
+                table[key] = plain_array(table[key], key)
         own = {key: table.pop(key) for key in list(table) if fold_case(key) in _Extent.model_fields}
         extent = validated(_Extent, own)
         self.trials, self.widths = extent.trials, sorted(set(extent.widths))
@@ -96,13 +100,11 @@ class Workflow:
         }
 
     @classmethod
-    def load(
-        cls, path: str | PathLike[str], *, defaults: Mapping[str, Any] | None = None
-    ) -> Workflow:
-        """`defaults` stand for keys that the file leaves out."""
-        table = read_toml(Path(path))
-        given = set(map(fold_case, table))
-        table |= {key: value for key, value in (defaults or {}).items() if key not in given}
+    def load(cls, path: str | PathLike[str]) -> Workflow:
+        return cls.of_file(path, read_toml(Path(path)))
+
+    @classmethod
+    def of_file(cls, path: str | PathLike[str], table: Mapping[str, Any]) -> Workflow:
         with located(path):
             workflow = cls(Path(path).parent, **table)
         workflow.source = Path(path)

@@ -44,19 +44,49 @@ def tanh(u: Lanes) -> Lanes:
 
 def normal_tail(t: Lanes) -> Lanes:
     """P(Z > t) for a standard normal Z and t ≥ 0."""
+    t = minimum(t, _last_tail(t))
+    return tail_over_bell(t) * bell(t * t)
+
+
+def tail_over_bell(t: Lanes) -> Lanes:
     from scipy.special import erfcx
 
-    # The ratio to the bell is nearly linear in w, which maps the half line to a bounded interval.
+    # It is nearly linear in w, which maps the half line to a bounded interval.
     knee = 4.0
 
     def ratio(w: Array) -> Array:
         s = knee * (1 + w) / (1 - w)
         return np.asarray(erfcx(s / math.sqrt(2)) / 2)
 
-    last = math.sqrt(2 * _largest_exponent(t) * _LN2)
+    last = _last_tail(t)
     t = minimum(t, last)
     interval = (-1, (last - knee) / (last + knee))
-    return _polynomial(ratio, (t - knee) / (t + knee), interval, (8, 20)) * bell(t * t)
+    return _polynomial(ratio, (t - knee) / (t + knee), interval, (8, 20))
+
+
+def _last_tail(t: Lanes) -> float:
+    return math.sqrt(2 * _largest_exponent(t) * _LN2)
+
+
+def erf(u: Lanes) -> Lanes:
+    from scipy import special
+
+    # Near 0 a polynomial keeps the digits that 1 − erfc would lose.
+    size = minimum(abs(u), 1)
+    near = _polynomial(lambda s: special.erf(s**0.5) / s**0.5, size * size, (0, 1), (6, 12)) * size
+    far = normal_tail(abs(u) * math.sqrt(2)) * -2 + 1
+    value = near + (far - near).unless_negative(size - 1)
+    return value.unless_negative(u) * 2 - value
+
+
+def log1p(x: Lanes) -> Lanes:
+    """For x from 0 to 1."""
+    s = x / (x + 2)
+    return s * _polynomial(_artanh_quotient, s * s, (0, 1 / 9), (4, 10))
+
+
+def _artanh_quotient(square: Array) -> Array:
+    return np.asarray(2 * np.arctanh(square**0.5) / square**0.5)
 
 
 def log(x: Lanes) -> Lanes:
@@ -66,7 +96,7 @@ def log(x: Lanes) -> Lanes:
     k = exponent_bits.xor(x.filled(2.0**digits)) - (2.0**digits + _largest_exponent(x))
     power = exponent_bits.shifted_left(digits)
     s = (x - power) / (x + power)  # log m = 2 artanh s
-    quotient = _polynomial(lambda t: 2 * np.arctanh(t**0.5) / t**0.5, s * s, (0, 0.03), (3, 7))
+    quotient = _polynomial(_artanh_quotient, s * s, (0, 0.03), (3, 7))
     return k * _LN2 + s * quotient
 
 

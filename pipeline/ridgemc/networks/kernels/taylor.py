@@ -1,7 +1,7 @@
 """The Taylor coefficients of the smooth activations, and bounds on their derivatives."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 
 from ridgemc.common.arrays import Array
-from ridgemc.networks.activations import ACTIVATIONS
+from ridgemc.networks.activations import ACTIVATIONS, GELU_CUBIC, GELU_LINEAR
 from ridgemc.networks.kernels import elementary as xp
 from ridgemc.networks.kernels.lanes import Lanes
 from ridgemc.networks.neurons import Neurons
@@ -31,13 +31,15 @@ def derivative_size(name: str, n: int) -> float:
     if n == 1:
         return ACTIVATIONS[name].lipschitz
     if name == "sigmoid":
-        return _tanh_size(n) / 2.0 ** (n + 1)
+        return _sigmoid_size(n)
     return math.inf if name == "relu" else SMOOTH["cos" if name == "cexp" else name].size(n)
 
 
 def largest_values(name: str, reach: Array) -> Array:
     """At least |β(u)| for |u| ≤ reach."""
-    return reach if name in ("relu", "gelu") else np.full(len(reach), 3.0 if name == "he4" else 1.0)
+    if name in ("relu", "gelu", "gelu_tanh", "silu", "softplus"):
+        return reach + (name == "softplus")
+    return np.full(len(reach), 3.0 if name == "he4" else 1.0)
 
 
 def as_real(neurons: Neurons, name: str) -> tuple[Neurons, str]:
@@ -53,14 +55,60 @@ def as_real(neurons: Neurons, name: str) -> tuple[Neurons, str]:
     return joined, "tanh" if name == "sigmoid" else "cos"
 
 
-def _tanh(u: Lanes, order: int) -> list[Lanes]:
-    """From y′ = 1 − y². That slope comes from exp, which keeps its digits where it is tiny."""
+def _tanh(u: Lanes, order: int, rates: Sequence[Lanes | float] = ()) -> list[Lanes]:
+    """From y′ = (1 − y²) u′, where `rates` is the series of u′, if that is not 1.
+
+    The first factor comes from exp, which keeps its digits where it is tiny.
+    """
     small = xp.bell(abs(u) * 4)
-    terms = [xp.tanh(u), small * 4 / ((small + 1) * (small + 1))]
-    for n in range(1, order):
-        first, *others = (terms[i] * terms[n - i] for i in range(n + 1))
-        terms.append(sum(others, first) * (-1 / (n + 1)))
+    terms, factors = [xp.tanh(u)], [small * 4 / ((small + 1) * (small + 1))]
+    for n in range(order):
+        factors += [-_product_term(terms, terms, n)] if n else []
+        terms.append((_product_term(factors, rates, n) if rates else factors[n]) * (1 / (n + 1)))
     return terms
+
+
+def _product_term(first: list[Lanes], second: Sequence[Lanes | float], n: int) -> Lanes:
+    head, *others = (first[n - k] * each for k, each in enumerate(second[: n + 1]))
+    return sum(others, head)
+
+
+def _sigmoid(u: Lanes, order: int, rates: Sequence[Lanes | float] = (1,)) -> list[Lanes]:
+    halves = _tanh(u * 0.5, order, [rate * 0.5 for rate in rates])
+    return [xp.expit(u), *(each * 0.5 for each in halves[1:])]
+
+
+def _sigmoid_size(n: int) -> float:
+    return _tanh_size(n) / 2.0 ** (n + 1)
+
+
+def _tanh_decay(distance: Lanes) -> Lanes:
+    return xp.minimum(xp.bell(distance * 4) * 4, 1)
+
+
+def _times_u(u: Lanes, terms: list[Lanes]) -> list[Lanes]:
+    return [_product_term(terms, [u, 1], n) for n in range(len(terms))]
+
+
+def _gelu_tanh(u: Lanes, order: int) -> list[Lanes]:
+    t = xp.maximum(xp.minimum(u, 30), -30)
+    cubic = t * t * GELU_CUBIC
+    rates = [cubic * 3 + GELU_LINEAR, t * (6 * GELU_CUBIC), t.filled(3 * GELU_CUBIC)]
+    return _times_u(u, _sigmoid((cubic + GELU_LINEAR) * t, order, rates))
+
+
+def _softplus(u: Lanes, order: int) -> list[Lanes]:
+    value = xp.maximum(u, 0) + xp.log1p(xp.bell(abs(u) * 2))
+    return [value, *(each * (1 / n) for n, each in enumerate(_sigmoid(u, order - 1), 1))]
+
+
+def _erf(u: Lanes, order: int) -> list[Lanes]:
+    bells = _bell_derivatives(u * math.sqrt(2), order)[:order]
+    return _over_factorials([xp.erf(u), *(each * _erf_scale(n) for n, each in enumerate(bells, 1))])
+
+
+def _erf_scale(n: int) -> float:
+    return math.sqrt(2.0 ** (n + 1) / math.pi)
 
 
 @cache
@@ -115,7 +163,23 @@ def _over_factorials(derivatives: list[Lanes]) -> list[Lanes]:
 
 
 SMOOTH = {
-    "tanh": Smooth(_tanh, _tanh_size, lambda d: xp.minimum(xp.bell(d * 4) * 4, 1)),
+    "tanh": Smooth(_tanh, _tanh_size, _tanh_decay),
+    "softplus": Smooth(_softplus, lambda n: _sigmoid_size(n - 1), lambda d: _tanh_decay(d * 0.5)),
+    # |u| sech²(u / 2) stays below 0.9 times this decay.
+    "silu": Smooth(
+        lambda u, order: _times_u(u, _sigmoid(u, order)),
+        lambda n: 0.9 * _sigmoid_size(n) + n * _sigmoid_size(n - 1),
+        lambda d: _tanh_decay(d * 0.25),
+    ),
+    # Cauchy's estimate: within 2 of u ≥ 0, |β(z) − z| stays below 5 times this decay.
+    "gelu_tanh": Smooth(
+        _gelu_tanh,
+        lambda n: 5 * math.factorial(n) / 2**n,
+        lambda d: xp.bell(xp.maximum(d - 3, 0) * 2),
+    ),
+    "erf": Smooth(
+        _erf, lambda n: _erf_scale(n) * _bell_size(n - 1), lambda d: _bell_decay(d * math.sqrt(2))
+    ),
     "gaussian": _hermite(0),
     "he4": _hermite(4),
     "gelu": Smooth(_gelu, lambda n: (_bell_size(n - 2) + _bell_size(n)) / _ROOT_2_PI, _bell_decay),
