@@ -142,6 +142,18 @@ def digits():
     yield [curve(by_atom[drawn].T, w[drawn], f, widths) for drawn in draws]
 
 
+# What a script does in place of its workflow's keys.
+CHANGES = {
+    "kernel_ridge": {
+        "activation": "cexp",
+        "trials": 20,
+        "widths": {"min": 16, "max": 16384},
+        "fit": None,
+        "sweep": {},
+    }
+}
+
+
 def kernel_ridge():
     centres, alphas = np.load(WORKFLOWS / "kernel_ridge/model.npz").values()
     x = np.loadtxt(WORKFLOWS / "kernel_ridge/held_out.csv", delimiter=",", skiprows=1)

@@ -57,14 +57,17 @@ def workflows(names=None):
         if (names and path.stem not in names) or not hasattr(scripts, path.stem):
             continue
         script = getattr(scripts, path.stem)
-        theirs, ours = np.mean(list(script()), axis=1), ridgemc.run(path).sup_error.mean("trial")
+        table = ridgemc.Workflow.load(path).resolved() | scripts.CHANGES.get(path.stem, {})
+        workflow = ridgemc.Workflow(path.parent, **table)
+        theirs = np.mean(list(script()), axis=1)
+        ours = ridgemc.run(workflow).sup_error.mean("trial")
         # Other draws and other inputs, so the two agree only in the mean.
         mismatch = np.log(ours.values.reshape(theirs.shape) / theirs).mean(axis=1)
         assert abs(mismatch).max() < np.log(1.6), (path.stem, mismatch)
         contenders = {
             "script": lambda script=script: list(script()),
-            "ridgemc": partial(ridgemc.run, path),
-            "stored": partial(run_stored, path),
+            "ridgemc": partial(ridgemc.run, workflow),
+            "stored": partial(run_stored, workflow),
         }
         peer, plain, stored = best_seconds(contenders, rounds=3).values()
         print_row(

@@ -1,4 +1,4 @@
-"""Surrogates of kernel models, and samplers for them: `python benchmarks/kernels.py [PART]`."""
+"""Kernel models and their samplers: `python benchmarks/kernel_models.py [PART]`."""
 
 import sys
 import time
