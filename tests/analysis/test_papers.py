@@ -95,7 +95,7 @@ def test_hostile_labels_compile_and_stay_text(results, tmp_path):
     hostile = results.assign_coords(sampler=HOSTILE[:2], activation=HOSTILE[2:])
     report = Report(hostile.isel(measure_dim=[0]), Target(0.01), True, True)
     tables = as_latex({"a_b": report, "c": report}, {"sampler": HOSTILE[1]})
-    preamble = r"\documentclass{article}\usepackage{booktabs}\pdfpagewidth=60cm\begin{document}"
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "t.tex").write_text(f"{preamble}\n{tables}\\end{{document}}", "ascii")
     for line in (["pdflatex", "-halt-on-error", "t.tex"], ["pdftotext", "-layout", "t.pdf"]):
         subprocess.run(line, cwd=tmp_path, check=True, stdin=subprocess.DEVNULL)

@@ -43,7 +43,7 @@ def new_panels(count: int, is_shared: bool = False, columns: int = 0) -> list[Ax
         axes[-1].spines[["top", "right"]].set_visible(False)
         axes[-1].grid(color="#e6e6e6", linewidth=0.6)
         axes[-1].set_axisbelow(True)
-        axes[-1].tick_params(labelsize="small")
+        axes[-1].tick_params(which="both", labelsize="small")
     return axes
 
 
@@ -51,7 +51,7 @@ def new_axes(count: int, columns: int) -> list[Axes]:
     """The same with common scales, which only the outer panels name."""
     axes = new_panels(count, True, columns := columns or _columns(count))
     for place, ax in enumerate(axes):
-        ax.tick_params(labelleft=place % columns == 0)
+        ax.tick_params(which="both", labelleft=place % columns == 0)
         ax.xaxis.label.set_visible(place + columns >= count)
         ax.yaxis.label.set_visible(place % columns == 0)
     return axes

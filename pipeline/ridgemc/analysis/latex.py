@@ -29,7 +29,7 @@ _NUMBER = re.compile(r"(?<![\w.])(-?\d[\d.]*)(?:e([+-]\d+))?")
 
 
 def as_latex(reports: Mapping[str, Report], labels: Mapping[str, str]) -> str:
-    words, lines = Words(labels), [r"% These tables need \usepackage{booktabs}."]
+    words, lines = Words(labels), [r"% These tables need \usepackage{booktabs,graphicx}."]
     for name, report in reports.items():
         titles = {metric: kind.title for metric, kind in report.curves.kinds.items()}
         store = [f"From {words.value(name)}."] * (len(reports) > 1)
@@ -66,13 +66,14 @@ def _float(table: Table, notes: list[str], words: Words, titles: Mapping[str, st
         r"\begin{table}",
         r"\centering\small",
         rf"\caption{{{_text(caption)}}}",
+        r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{kinds}}}",
         r"\toprule",
         line(list(map(words.key, table.header[:count])), table.header[count:]),
         r"\midrule",
         *(line(list(map(name, table.header, row[:count])), row[count:]) for row in table.rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
 

@@ -79,9 +79,7 @@ def rates_table(report: Report) -> Table:
     errors = [f"N={width}" for width in curves.widths[ends]]
     constant = ["constant", _INTERVAL] * report.with_constant
     header = [*names, "trials", *errors, *constant, "slope", _INTERVAL, ""]
-    remarks = (
-        _meanings(report, order) + _shares(report, order, "Errors are shares") * report.relative
-    )
+    remarks = _meanings(report, order) + _shares(report, order, "{} is") * report.relative
     if overlap := overlap_text(set(report.inputs)):
         remarks.append(f"{overlap}.")
     rows = [cells(records[place], means[place], units[place]) for place in order]
@@ -152,7 +150,7 @@ def _target_table(report: Report, target: Target) -> Table:
         for record in records
     ]
     remarks = _meanings(report, places)
-    remarks += _shares(report, places, "The target is a share") * target.relative
+    remarks += _shares(report, places, "The target is") * target.relative
     if inputs.keys() & set(SUPREMA) - {CERTIFIED}:
         remarks.append("The supremum itself may need a far greater width.")
 
@@ -238,10 +236,8 @@ def _meanings(report: Report, places: Iterable[int]) -> list[str]:
 
 def _shares(report: Report, places: Iterable[int], opening: str) -> list[str]:
     inputs = _inputs_by_metric(report, places).items()
-    norms = dict.fromkeys(
-        norm_meaning(report.curves.kinds[metric], each) for metric, each in inputs
-    )
-    return [f"{opening} of {norm}." for norm in norms]
+    norms = ((metric, norm_meaning(report.curves.kinds[metric], each)) for metric, each in inputs)
+    return list(dict.fromkeys(f"{opening.format(name)} a share of {norm}." for name, norm in norms))
 
 
 def _without_intervals(table: Table) -> Table:
