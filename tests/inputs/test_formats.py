@@ -93,3 +93,19 @@ def test_what_is_wrong_is_named(tmp_path, name, write, message):
     write(tmp_path / name.partition(":")[0])
     with pytest.raises(ridgemc.InputError, match=message):
         read(tmp_path, name)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "nc"])
+def test_x_and_y_with_other_indexes_are_refused(tmp_path, suffix):
+    for name, frame in {"x": FRAME, "y": FRAME[["age"]], "z": FRAME[["age"]].sort_index()}.items():
+        days = xr.DataArray(frame.set_axis(pd.to_datetime(frame.index + (name == "z"), unit="D")))
+        (frame.to_parquet if suffix == "parquet" else days.to_netcdf)(tmp_path / f"{name}.{suffix}")
+    good, bad = ({"x": f"x.{suffix}", "y": f"{name}.{suffix}"} for name in "yz")
+    ridgemc.plan(ridgemc.Workflow(tmp_path, target=good, **KEYS))
+    with pytest.raises(ridgemc.InputError, match="different indexes"):
+        ridgemc.plan(ridgemc.Workflow(tmp_path, target=bad, **KEYS))
+
+
+def test_a_list_of_named_rows_is_not_read_by_position():
+    with pytest.raises(ridgemc.InputError, match="make a DataFrame"):
+        ridgemc.Workflow(inputs=[row for _, row in FRAME.iterrows()], **KEYS)

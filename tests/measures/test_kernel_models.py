@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse, stats
 from sklearn.decomposition import PCA
@@ -137,3 +138,16 @@ def test_orthogonal_directions_are_orthogonal_normal_and_nested():
     for place in range(5):  # each place in a group has the law, which QR's own signs would spoil
         assert stats.kstest(rows[place::5, place], "norm").pvalue > 1e-4
         assert stats.kstest((rows[place::5] ** 2).sum(axis=1), stats.chi2(5).cdf).pvalue > 1e-4
+
+
+def test_columns_in_another_order_than_the_models_are_refused():
+    frame = pd.DataFrame(RAW, columns=["a", "b", "c"])
+    measure = ridgemc.from_sklearn(make_pipeline(StandardScaler(), SVR()).fit(frame, Y[:, 0]))
+    keys = {"measure": -measure, "trials": 1, "widths": [2], "method": "refit"}
+    ridgemc.plan(ridgemc.Workflow(inputs=frame[:20], fit=frame[20:][["b", "a", "c"]], **keys))
+    for inputs, fit in (
+        (frame[["b", "a", "c"]][:20], frame[20:]),
+        (RAW[:20], frame[["c", "b", "a"]][20:]),
+    ):
+        with pytest.raises(ridgemc.InputError, match="the model takes a, b, c"):
+            ridgemc.plan(ridgemc.Workflow(inputs=inputs, fit=fit, **keys))

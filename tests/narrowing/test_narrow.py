@@ -255,3 +255,11 @@ def test_the_command_needs_no_count_and_checks_the_rounded_network(tmp_path, com
     printed = command("narrow", "w.toml", *options, status=1).stdout
     worst = distances(ridgemc.Network.load(tmp_path / "n.npz"), wide, AXIS).max()
     assert float(printed.split("error ")[1].split(",")[0]) == pytest.approx(worst, rel=0.02)
+
+
+@pytest.mark.slow
+def test_a_network_is_widened_where_rounding_spoils_it():
+    keys = {"error": 0.01, "precision": "bfloat16", "fit": {"count": 500}}
+    found = ridgemc.narrow(wave, "tanh", {"kind": "box", "low": [0], "high": [2]}, **keys)
+    assert found.reached
+    assert distances(found.network, wave, AXIS + 1).max() <= 0.01

@@ -83,7 +83,7 @@ def test_an_export_goes_back_into_its_model(tmp_path, caplog, layout, has_biases
 
 def test_shards_are_read_and_watched_for_changes(tmp_path):
     save_file(block := tensors(), tmp_path / "m.safetensors")
-    places = {key: f"part-{'up' in key:d}.safetensors" for key in block}
+    places = {key: f"part-{('up' in key) + ('mlp' in key)}.safetensors" for key in block}
     (tmp_path / "m.index.json").write_text(json.dumps({"weight_map": places}))
 
     def write(factor):
@@ -108,6 +108,7 @@ def test_shards_are_read_and_watched_for_changes(tmp_path):
         (tensors("conv1d"), {}, 'transposed.*layout = "conv1d"'),
         (tensors(), {"layout": "conv1d"}, 'transposed.*layout = "linear"'),
         (tensors() | {"h.0.mlp.gate_proj.weight": UP}, {}, "gate_proj.*a gated block"),
+        (tensors() | {"h.0.mlp.fc11.weight": UP}, {}, "fc11.*a gated block"),
         (tensors(has_biases=False) | {"b1": INNER}, {}, 'say c = "b1" or c = false'),
         (tensors(), {"path": "pytorch_model.bin"}, "pickles are never loaded"),
     ],

@@ -74,7 +74,7 @@ def test_every_reader_sees_the_keys_as_coordinates(store, tmp_path):
 
 def test_settings_are_known_also_where_only_some_cases_have_them_by_default(store):
     opened = ridgemc.open(store)
-    assert case_setting(opened, "fit.pool").tolist() == [None, None, 4096]
+    assert case_setting(opened, "fit.count").tolist() == [None, None, 16384]
     assert case_setting(opened.isel(case=[2, 0]), "inputs.count").tolist() == [40, 30]
     assert case_setting(opened.sel(case=2), "method").tolist() == ["refit"]
 

@@ -238,3 +238,28 @@ def test_neighbours_along_the_fine_axis_of_a_mesh_do_not_pass_for_validation(rng
         for keys in ({}, *({"ridge": ridge} for ridge in (1e-8, 1e-6, 1e-4, 1e-2)))
     )
     assert (default < 1.3 * np.min(given, axis=0)).all()
+
+
+def test_an_outlier_does_not_make_other_points_look_alike():
+    x, fit = np.random.default_rng(0).normal(size=(2, 60, 3))
+    x[0] = 1e6
+    keys = {"activation": "relu", "method": "refit", "trials": 1, "widths": [2]}
+    assert (
+        ridgemc.run(ridgemc.Workflow(measure=Gaussian(3), inputs=x, fit=fit, **keys)).fit_overlap
+        == 0
+    )
+
+
+def test_the_default_pool_grows_and_widths_stay_nested():
+    keys = {
+        "measure": Gaussian(6, bias_std=1),
+        "activation": "relu",
+        "method": "greedy",
+        "trials": 1,
+    }
+    keys |= {"inputs": {"kind": "ball", "count": 50}}
+    narrow, wide, fixed = (
+        ridgemc.run(ridgemc.Workflow(**keys, widths=widths, fit={"count": 600} | pool)).l2_error
+        for widths, pool in (([256], {}), ([256, 300], {}), ([256], {"pool": 1024}))
+    )
+    assert narrow.item() == fixed.item() == pytest.approx(wide.sel(width=256).item(), rel=1e-9)

@@ -1,16 +1,20 @@
 """What a results Dataset tells of its cases: the sweep, the settings, and how much is computed."""
 
+from __future__ import annotations
+
 import json
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from ridgemc.analysis.metrics import CERTIFIED, Metric, metrics_in
 from ridgemc.common.arrays import Array
 from ridgemc.common.dotted import value_at, with_values
 from ridgemc.common.labels import CASE, LABEL, dimension_name
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 def swept_sizes(results: xr.Dataset) -> dict[str, int]:
@@ -48,7 +52,10 @@ def values_along(results: xr.Dataset, name: str, sizes: dict[str, int]) -> Array
     """A variable's values along all these dimensions, or NaN if it is not stored."""
     if name not in results.variables:
         return np.broadcast_to(np.nan, tuple(sizes.values()))
-    return np.asarray(results.variables[name].set_dims(sizes))  # type: ignore[no-untyped-call]
+    own = results.variables[name]
+    values = own.values.transpose([own.dims.index(dim) for dim in sizes if dim in own.dims])
+    shape = [own.sizes.get(dim, 1) for dim in sizes]
+    return np.broadcast_to(values.reshape(shape), tuple(sizes.values()))
 
 
 def case_setting(results: xr.Dataset, key: str) -> Array:

@@ -1,12 +1,13 @@
 """A results Dataset as plain arrays with one row per case and metric, and the way back."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import xarray as xr
 
 from ridgemc.analysis.cases import (
     case_keys,
@@ -20,6 +21,9 @@ from ridgemc.analysis.jackknife import mean_replicates
 from ridgemc.analysis.metrics import HELD_OUT, STRONGEST, SUPREMA, Inputs, meaning, metrics_in
 from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Labels: TypeAlias = dict[str, Any]
 
@@ -47,7 +51,7 @@ class Curves:
         sizes = results[stored[0]].sizes
         if not (sizes.get("trial") and sizes.get("width") and all(sizes.values())):
             raise InputError("the results need at least one case, trial and width; select by list")
-        ordered = results.indexes["width"].is_monotonic_increasing
+        ordered = (np.diff(results["width"].values) > 0).all()
         self.results = results if ordered else results.sortby("width")
         self.swept, self.keys = swept_sizes(results), case_keys(results)
         self.widths: Array = self.results["width"].values
@@ -215,6 +219,8 @@ class Curves:
 
     def dataset(self, arrays: Mapping[str, Array], **more_coords: Array) -> xr.Dataset:
         """Label arrays of shape (curve), (curve, width) or (curve, width, *more_coords)."""
+        import xarray as xr
+
         sizes = self.swept | ({"metric": len(self.metrics)} if self._has_metric_axis else {})
         dims = (*sizes, "width", *more_coords)
 

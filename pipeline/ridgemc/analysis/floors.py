@@ -1,7 +1,6 @@
 """The widths whose errors say nothing about the rate, because something else holds them up."""
 
 import numpy as np
-from scipy.special import expit
 
 from ridgemc.analysis.curves import Curves, groups
 from ridgemc.analysis.jackknife import margin, standard_error
@@ -114,7 +113,7 @@ def _share_of_rate(x: Array, log_mean: Array) -> Array:
     shapes -= shapes.mean(1, keepdims=True)
     overlaps, norms = y @ shapes.T, np.square(shapes).sum(1)
     scales = (overlaps / norms).clip(0, 1)
-    share: Array = expit(z[(scales * (2 * overlaps - scales * norms)).argmax(1)])
+    share: Array = (1 + np.tanh(z[(scales * (2 * overlaps - scales * norms)).argmax(1)] / 2)) / 2
     return share
 
 

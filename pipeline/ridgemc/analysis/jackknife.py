@@ -6,7 +6,6 @@ later axes is again replicates, so one rule gives the interval of a mean, a slop
 """
 
 import numpy as np
-from scipy.special import betainc, stdtrit
 
 from ridgemc.common.arrays import Array
 
@@ -44,6 +43,8 @@ def quantile_replicates(values: Array, level: float) -> Array:
 
 
 def _order_weights(count: int, level: float) -> Array:
+    from scipy.special import betainc
+
     edges = np.linspace(0, 1, count + 1)
     return np.diff(betainc((count + 1) * level, (count + 1) * (1 - level), edges))
 
@@ -57,6 +58,10 @@ def standard_error(replicates: Array, trials: Array) -> Array:
 
 def margin(replicates: Array, trials: Array, confidence: float = 0.95) -> Array:
     """Half the length of Student's two-sided interval, or NaN with fewer than two `trials`."""
+    if not (trials > 1).any():
+        return standard_error(replicates, trials)
+    from scipy.special import stdtrit
+
     counts, places = np.unique(trials, return_inverse=True)
     factors = stdtrit(np.where(counts > 1, counts - 1, np.nan), (1 + confidence) / 2)
     half: Array = factors[places] * standard_error(replicates, trials)

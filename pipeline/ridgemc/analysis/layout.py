@@ -89,9 +89,11 @@ def arrange(
         paneled = [key for key in paneled if len(pairs[key]) > counts[color]]
     paneled.sort(key=lambda key: (key == chosen.columns) - (key == chosen.rows))
     places = [tuple((key, text[key]) for key in paneled if key in text) for text in texts]
-    ranks = {
-        pair: rank for rank, pair in enumerate(dict.fromkeys(p for place in places for p in place))
-    }
+    ranks: dict[tuple[str, str], float] = {}
+    for case, text in zip(cases, texts, strict=True):
+        for key, value in case.items():
+            is_number = type(value) in (int, float)
+            ranks.setdefault((key, text[key]), value if is_number else len(ranks))
     distinct = {
         place: set(place) for place in sorted(places, key=lambda place: [ranks[p] for p in place])
     }

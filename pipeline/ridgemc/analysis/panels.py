@@ -83,6 +83,10 @@ def curves_of(
     if relative and all((each.reference() == 0).all() for each in curves.values()):
         raise InputError("f is zero, so there is no relative error; plot the absolute error")
     absent = [f"{label_text(name)} has no {metric}." for name in studies if name not in holding]
+    swept = dict.fromkeys(key for each in curves.values() for key in each.swept)
+    for name, each in curves.items():
+        if fixed := [Words().key(key) for key in swept if key not in each.swept]:
+            absent.append(f"{label_text(name)} has its own {', '.join(fixed)}, whatever the panel.")
     return curves, caption(curves, relative) + absent
 
 

@@ -1,12 +1,13 @@
 """The findings about one study, as a record for each case and metric."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import xarray as xr
 
 from ridgemc.analysis.bounds import bound_arrays
 from ridgemc.analysis.cases import completeness
@@ -17,6 +18,9 @@ from ridgemc.analysis.slopes import rate_arrays
 from ridgemc.analysis.target import width_arrays
 from ridgemc.analysis.trend import trend_of
 from ridgemc.common.arrays import Array
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Record: TypeAlias = dict[str, Any]
 

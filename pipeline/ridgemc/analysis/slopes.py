@@ -1,7 +1,10 @@
 """The rate of convergence: the slope of log mean error against log width, overall and locally."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
-import xarray as xr
 
 from ridgemc.analysis.curves import Curves
 from ridgemc.analysis.floors import MIN_WIDTHS
@@ -9,6 +12,9 @@ from ridgemc.analysis.jackknife import interval, margin
 from ridgemc.analysis.smoothing import checked_bandwidth, local_fit
 from ridgemc.analysis.trend import Trend, trend_of
 from ridgemc.common.arrays import Array
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 NOT_COMPUTED = "not computed"
 TOO_FEW_WIDTHS = f"too few widths: {MIN_WIDTHS} are needed"

@@ -1,9 +1,11 @@
 """The mean error over trials, how well it is known, and how single trials scatter around it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import xarray as xr
 
 from ridgemc.analysis.bounds import bound_arrays
 from ridgemc.analysis.curves import Curves
@@ -11,6 +13,9 @@ from ridgemc.analysis.jackknife import margin
 from ridgemc.analysis.trend import Trend, trend_of
 from ridgemc.common.arrays import Array, finite_array
 from ridgemc.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 LEVELS = (0.1, 0.5, 0.9)
 

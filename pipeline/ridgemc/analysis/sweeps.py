@@ -169,7 +169,8 @@ def _paint_series(
         ax.set_yscale("log")
     if is_numeric and 0 < 8 * min(ticks) <= max(ticks):
         ax.set_xscale("log")
-    if len(ticks) <= _MOST_TICKS or not is_numeric:
+    gaps = np.diff(ax.xaxis.get_transform().transform(np.array(sorted(ticks), float)))
+    if not is_numeric or gaps.min(initial=np.inf) * _MOST_TICKS >= gaps.sum():
         ax.set_xticks(list(ticks), list(ticks.values()), parse_math=False, usetex=False)
         ax.xaxis.set_minor_locator(NullLocator())
     if not is_numeric:

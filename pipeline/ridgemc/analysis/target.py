@@ -1,9 +1,11 @@
 """The width at which the error comes down to a target."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
-import xarray as xr
 
 from ridgemc.analysis.curves import Curves, groups
 from ridgemc.analysis.floors import (
@@ -19,6 +21,9 @@ from ridgemc.analysis.slopes import NOT_COMPUTED, TOO_FEW_WIDTHS, first_reason, 
 from ridgemc.analysis.trend import STEEP_RISE, Trend, trend_of
 from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _BEYOND = np.log(2) * 2.0 ** np.arange(-1, 6)  # a curve is continued by up to 32 doublings
 _END_SPAN = np.log(65)  # at the slope of its outermost six doublings

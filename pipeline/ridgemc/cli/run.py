@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn, cast
 
 from ridgemc.cli.options import Cluster, StoreOption, Workers, WorkflowFile, store_for
 from ridgemc.cli.progress import duration, reporter
@@ -27,11 +27,13 @@ def run(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
-        from ridgemc.study.run import run as run_study
+        from ridgemc.clusters.choice import choose
+        from ridgemc.study.run import completed
+        from ridgemc.workflow.workflow import Workflow
 
         with reporter() as progress:
-            results = run_study(
-                workflow, location, cluster=cluster, workers=workers, progress=progress
+            _, results = completed(
+                Workflow.load(workflow), location, choose(cluster, workers), progress
             )
     except KeyboardInterrupt:
         _leave("stopped; what had finished is kept, and the same command resumes")
@@ -40,7 +42,7 @@ def run(
 
     from ridgemc.cli.tables import print_summary
 
-    print_summary(results)
+    print_summary(cast("Any", results.labelled()))
     print(f"Results are in {location}")
 
 

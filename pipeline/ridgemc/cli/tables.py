@@ -1,10 +1,15 @@
 """Tables on the terminal, as plain text that reads as well in a batch log."""
 
-import xarray as xr
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from ridgemc.analysis.curves import label_text
 from ridgemc.analysis.report import Report
 from ridgemc.analysis.tables import Table, alerts, main_tables
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _SUMMARY_ROWS = 60
 

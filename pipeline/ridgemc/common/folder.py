@@ -30,6 +30,10 @@ class Folder:
         self.digests[typed] = _digest(path)
         return path
 
+    def protect(self, typed: str) -> None:
+        """Put a file on record without its contents, so that no output replaces it."""
+        self.digests.setdefault(typed, "")
+
     @contextmanager
     def identifying(self, objects: Mapping[str, object]) -> Iterator[None]:
         """Put Python objects on record by name, and the data files that their code names.

@@ -3,23 +3,25 @@
 import struct
 import zipfile
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ridgemc.common.arrays import Array
+from ridgemc.common.arrays import Array, row_labels
 from ridgemc.common.decoding import decoded
 from ridgemc.common.disk import require_arrays
 from ridgemc.errors import InputError, require_extra
+from ridgemc.inputs.columns import LABELLED_ROWS
 from ridgemc.inputs.labelled import array_header
 
 
 def _chosen(name: str, names: Collection[str], path: Path) -> str:
+    if not names:
+        raise InputError("it has no arrays outside groups, and groups are not read")
     if not name and len(names) != 1:
-        raise InputError(
-            f"it has the arrays {', '.join(names) or '(none)'}; name one, as in {path.name}:NAME"
-        )
+        raise InputError(f"it has the arrays {', '.join(names)}; name one, as in {path.name}:NAME")
     require_arrays([name := name or next(iter(names))], names)
     return name
 
@@ -46,12 +48,19 @@ def npz_member(path: Path, name: str) -> Array:
 class NetcdfVariable:
     def __init__(self, path: Path, name: str, dim: int | None) -> None:
         require_extra("netcdf", "netCDF4")
+        import xarray as xr
+
         self._path = path
         with self._opened() as dataset:
             self._name = _chosen(name, list(dataset.data_vars), path)
             variable = dataset[self._name]
             self.shape, self.dtype = variable.shape, variable.dtype
-            self.header = array_header(variable, dim) if dim else None
+            labels = (
+                row_labels(xr.decode_cf(variable[:LABELLED_ROWS].to_dataset())[self._name])
+                if self.shape
+                else []
+            )
+            self.header = replace(array_header(variable, dim or 0), index=tuple(labels))
 
     def __getitem__(self, rows: Any) -> Array:
         from netCDF4 import default_fillvals

@@ -33,6 +33,10 @@ class InputSet(ABC):
         places = np.unique([self.farthest, *np.linspace(0, self.count - 1, count).astype(int)])
         return np.concatenate([self.rows(place, place + 1) for place in places.tolist()])
 
+    def extent(self) -> Array | None:
+        """The least and the largest value of each coordinate, or bounds on them: (2, dim)."""
+        return None
+
     def span(self) -> Array | None:
         """Fewer vectors than dimensions that span every input, if there are such."""
         if self.count < self.dim and self.count * self.dim <= _SPAN_ELEMENTS:

@@ -9,6 +9,7 @@ from ridgemc.errors import InputError
 from ridgemc.inputs.lines import is_number
 
 Names = tuple[str, ...]
+LABELLED_ROWS = 4096  # whose labels are compared between two files
 
 # What pandas, R, MATLAB and people call a column of row labels.
 _INDEX_NAME = re.compile(

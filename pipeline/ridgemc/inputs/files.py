@@ -92,7 +92,7 @@ class FileSpec(InputsSpec):
                 opener, header = self._local(location, space, outputs)
             with s3.os_errors() if isinstance(location, str) else nullcontext():
                 inputs = Given(opener, space, self.path, header)
-        folder.digests.setdefault(file, "")  # so that no output replaces it
+        folder.protect(file)
         folder.digests[self.path] = inputs.digest
         return inputs
 

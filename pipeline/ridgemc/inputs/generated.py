@@ -44,6 +44,9 @@ class Box(CompactSet):
     def middle(self) -> Array:
         return self.embed(np.zeros(len(self.scales)))
 
+    def extent(self) -> Array | None:
+        return np.array([self.low, self.high])
+
     def coefficients(self, start: int, stop: int) -> Array:
         firsts = range(start - start % self._page, stop, self._page)
         pages = [
@@ -110,6 +113,9 @@ class Sines(Box):
 
     def pull_back(self, gradients: Array) -> Array:
         return super().pull_back(gradients @ self._modes.T)
+
+    def extent(self) -> Array | None:
+        return None
 
     def span(self) -> Array | None:
         return self._modes if len(self._modes) <= self.count else super().span()

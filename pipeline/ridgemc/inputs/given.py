@@ -75,6 +75,9 @@ class Given(InputSet):
         rows = self._stored_rows(start, stop)
         return rows if self._order is None else rows.take(self._order, axis=1)
 
+    def extent(self) -> Array | None:
+        return self._extent
+
     def reordered(self, order: list[int]) -> "Given":
         """The same inputs with their columns in this order."""
         if order == sorted(order):
@@ -111,7 +114,7 @@ class Given(InputSet):
     def _scan(self) -> None:
         """One pass that checks every value, before any work starts."""
         digest, self.largest_square = hashlib.sha256(), 0.0
-        step = power_of_two_below(2**21 // self.dim)
+        step, ends = power_of_two_below(2**21 // self.dim), []
         for start in range(0, self.count, step):
             rows = self.rows(start, min(start + step, self.count))
             if not np.isfinite(rows).all():
@@ -123,6 +126,8 @@ class Given(InputSet):
             if squares.max() > self.largest_square:
                 self.largest_square, self.farthest = squares.max(), start + int(squares.argmax())
             digest.update(rows.data)
+            ends += [[[each.min(), each.max()] for each in rows.T]] if self.dim <= 2 else []
+        self._extent = np.array([np.min(ends, (0, 2)), np.max(ends, (0, 2))]) if ends else None
         self.digest = digest.hexdigest()
 
 

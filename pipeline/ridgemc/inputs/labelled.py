@@ -18,7 +18,7 @@ def array_header(values: Any, dim: int) -> Header:
         sizes = {axis: values.sizes[axis] for axis in values.dims[1:]}
         return _header(sizes, {key: (each.dims, each) for key, each in values.coords.items()}, dim)
     if hasattr(values, "columns"):
-        named = _named([list(values.columns)])
+        named = _named([list(getattr(values, "column_names", values.columns))])
         return named if len(values.columns) == dim else Header()
     return Header()
 
@@ -52,7 +52,9 @@ def _header(sizes: Mapping[Any, int], coordinates: Mapping[Any, _Coordinate], di
     for name, (axes, values) in coordinates.items():
         if axes and values.shape == tuple(map(sizes.get, axes)):
             found = np.asarray(values[...])[tuple(places[axis] for axis in axes)].tolist()
-            labels[name] = list(map(str, found))
+            labels[name] = [
+                each.decode() if isinstance(each, bytes) else str(each) for each in found
+            ]
             if len(axes) == 1 and axes[0] not in coordinates and len(set(found)) > 1:
                 labels.pop(axes[0], None)  # a mere position would contradict these labels
 

@@ -1,5 +1,7 @@
 """Keep a column's meaning the same in all the inputs of one study."""
 
+from collections.abc import Sequence
+
 from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError, located
 from ridgemc.inputs.base import InputSet
@@ -46,3 +48,18 @@ class ColumnMatcher:
                 "give it the same `header` and `columns` wherever it is used"
             )
         self._folder.digests[inputs.source] = inputs.digest
+
+
+def check_names(points: InputSet, names: Sequence[str]) -> None:
+    """Networks take a model's columns by position, so no other order may seem to work."""
+    header = points.header if isinstance(points, Given) else Header()
+    if (
+        names
+        and header.rows
+        and not header.is_chosen
+        and header.find(names) != [*range(len(names))]
+    ):
+        raise InputError(
+            f"the columns are {header}, but the model takes {', '.join(names):.200}; "
+            "give them those names and that order, or list them in `columns`"
+        )

@@ -48,8 +48,10 @@ class AtomsSpec(MeasureSpec):
             found = files.arrangement(file, self._given)
             atoms = Atoms(**files.layer_in(file, found)._asdict())
         shards = checkpoints.shards_of(path)
-        for name in {shards[key] for key in shards.keys() & found.keys.values()}:
-            folder.read(str(Path(self.path).with_name(name)))
+        used = {shards.get(key) for key in found.keys.values()}
+        for name in sorted({*shards.values()}):
+            shard = str(Path(self.path).with_name(name))
+            folder.read(shard) if name in used else folder.protect(shard)
         atoms.origin, atoms.has_inner_bias = (str(path), file.activation), "c" in found.keys
         return atoms
 

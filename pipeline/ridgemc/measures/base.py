@@ -59,6 +59,7 @@ class Measure(Defined):
     scalar = True  # whether networks have outer weights (n) rather than (n, m)
     bias: Array | None = None  # added to f, and to every network
     activation: Activation | None = None  # that of the model which it stands for
+    input_names: tuple[str, ...] = ()  # of that model's columns
     has_inner_bias = True  # if not, c must stay 0
     law = "polar"
     projection: Array | None = None  # (d, r): with it, `draw_in_span` acts on x @ projection
@@ -200,7 +201,11 @@ def _combined(*terms: tuple[complex, Measure]) -> Measure:
     from ridgemc.measures.algebra import combine  # its results are subclasses of Measure
 
     activations = {getattr(part, "activation", None) for _, part in terms}
-    return combine(terms).replaced(activation=activations.pop() if len(activations) == 1 else None)
+    shared = {"activation": activations.pop()} if len(activations) == 1 else {}
+    names = {part.input_names for _, part in terms if isinstance(part, Measure)} - {()}
+    if len(names) > 1:
+        raise InputError("the models of a sum must take the same columns, in the same order")
+    return combine(terms).replaced(**shared, input_names=next(iter(names), ()))
 
 
 class MeasureSpec(Spec, ABC):

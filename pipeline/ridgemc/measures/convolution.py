@@ -8,7 +8,6 @@ from typing import Annotated, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
-from scipy import fft
 
 from ridgemc.common.arrays import Array, weight_array
 from ridgemc.common.folder import Folder
@@ -123,6 +122,8 @@ class Convolution(Discrete):
 
 
 def _transforms(*arrays: Array) -> tuple[Callable[..., Array], Callable[..., Array]]:
+    from scipy import fft
+
     if all(map(np.isrealobj, arrays)):
         return fft.rfftn, fft.irfftn
     return fft.fftn, fft.ifftn

@@ -35,15 +35,17 @@ def from_sklearn(model: Any) -> Measure:
             raise InputError(
                 f"the step {type(step).__name__} cannot be represented, only a StandardScaler"
             )
-        if not hasattr(step, "n_features_in_"):
+        if not vars(step).keys() & {"n_features_in_", "X_train_"}:
             raise InputError(f"the {type(step).__name__} is not fitted yet")
     # The model sees (x − shift) / scale.
-    shift, scale = np.zeros(model.n_features_in_), np.ones(model.n_features_in_)
+    dim = getattr(model, "n_features_in_", 1)  # which a process with no kernel to speak of lacks
+    shift, scale = np.zeros(dim), np.ones(dim)
     for step in scalers:
         shift = shift + scale * step.mean_ if step.with_mean else shift
         scale = scale * step.scale_ if step.with_std else scale
     measure, activation = _BUILDERS[name](model, shift, scale)
-    return measure.replaced(activation=as_activation(activation))
+    names = tuple(getattr([*scalers, model][0], "feature_names_in_", ()))
+    return measure.replaced(activation=as_activation(activation), input_names=names)
 
 
 def _steps(model: Any) -> list[Any]:

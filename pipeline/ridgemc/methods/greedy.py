@@ -16,6 +16,7 @@ from ridgemc.problems.costs import Costs
 from ridgemc.problems.settings import MAX_FITTED
 
 _SELECTION_RIDGE = 1e-10  # one for all widths, so that their neurons are nested
+_POOLS = (1024, 2048, 4096)
 _ALL_SEEN = 0.9  # from this share of inputs that are fitting points, there is nothing to flatter
 
 
@@ -33,7 +34,9 @@ class Greedy(Fitting):
         return self.atoms is not None
 
     def pool_size(self, width: int) -> int:
-        return self.atoms.pool_size if self.atoms else self.fit.pool
+        if self.atoms:
+            return self.atoms.pool_size
+        return self.fit.pool or next((size for size in _POOLS if 4 * width <= size), _POOLS[-1])
 
     def pool_neurons(self, trial: int, width: int) -> Neurons:
         if self.atoms:
@@ -45,10 +48,8 @@ class Greedy(Fitting):
 
     def check(self, width: int) -> None:
         super().check(width)
-        if width > self.fit.pool and not self.atoms:
-            raise InputError(
-                f"widths: cannot choose {width} neurons from fit.pool = {self.fit.pool}"
-            )
+        if width > (size := self.pool_size(width)) and not self.atoms:
+            raise InputError(f"widths: cannot choose {width} neurons from fit.pool = {size}")
 
     def costs(self, widths: Sequence[int]) -> Costs:
         width, outputs = widths[-1], self.problem.measure.outputs.dim
@@ -59,15 +60,30 @@ class Greedy(Fitting):
         self, pool: Pool, count: int, kept: Mapping[str, Array]
     ) -> tuple[Pool, Array, Mapping[str, Array]]:
         """It repeats the choices on record, which another processor might not make again."""
-        equations, ridge, centre = pool.equations, self.fit.ridge, np.zeros_like(pool.own)
-        if ridge is None:
-            # Points that helped to choose the neurons would flatter a small ridge.
-            if self.seen_share < _ALL_SEEN:
-                equations -= NormalEquations.of(pool.validation)
-            ridge, centre = _SELECTION_RIDGE, pool.own * self.own_share(len(pool.own))
-        lambdas = penalties(ridge, equations.energies, pool.energy)
-        begun = np.asarray(kept.get("choices", ())).tolist()
-        places = select(equations, count, lambdas, centre, self.has_bias, begun)
+        equations, ridge = pool.equations, self.fit.ridge
+        # Points that helped to choose the neurons would flatter a small ridge.
+        if ridge is None and self.seen_share < _ALL_SEEN:
+            equations -= NormalEquations.of(pool.validation)
+        lambdas = penalties(
+            _SELECTION_RIDGE if ridge is None else ridge, equations.energies, pool.energy
+        )
+        places = begun = np.asarray(kept.get("choices", ()), np.int64)
+        # A neuron comes from the pool of the narrowest network that has it, so widths stay nested.
+        stages = {
+            self.pool_size(end): end for end in [*(s // 4 for s in _POOLS if s // 4 < count), count]
+        }
+        for size, end in stages.items():
+            if end > len(places):
+                centre = pool.own[:size] * (self.own_share(size) * (ridge is None))
+                places = select(
+                    equations.first(size),
+                    end,
+                    lambdas[:size],
+                    centre,
+                    self.has_bias,
+                    places.tolist(),
+                )
+        places = places[:count]
         return pool.take(places), places, {"choices": places} if count > len(begun) else {}
 
     def fits(

@@ -6,9 +6,11 @@ ever held whole.
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ import numpy as np
 from ridgemc.common.arrays import Array, power_of_two_below
 from ridgemc.common.tasks import Tasks
 from ridgemc.methods.base import Method, Networks, Recall
+from ridgemc.networks import interpolation
+from ridgemc.networks.interpolation import Interpolant
 from ridgemc.networks.neurons import Neurons
 from ridgemc.problems.blocks import Block, Errors
 from ridgemc.problems.costs import MULTIPLICATION_SECONDS, Costs
@@ -48,11 +52,27 @@ class Sample(Method):
 
     def costs(self, widths: Sequence[int]) -> Costs:
         timings, width = self.timings, widths[-1]
+        if nodes := self._nodes(widths):
+            sums = len(widths) + width // self.problem.sequences.block_size
+            reading = sums * self.problem.measure.outputs.dim * interpolation.READING_PAIRS
+            once = width * (timings.draw + nodes * timings.pair) / self.problem.block_count
+            return Costs(trial_on_block=once + reading * timings.rows * timings.pair)
         if not (atoms := self.problem.counted_atoms):
             return Costs(trial_on_block=width * (timings.draw + timings.rows * timings.pair))
         used = sum(min(each, atoms.count) for each in widths)
         weighing = used * timings.rows * (atoms.outputs.dim + 16) * MULTIPLICATION_SECONDS
         return Costs(trial_on_block=1e-7 * width + weighing, bytes=16 * atoms.count * timings.rows)
+
+    def _nodes(self, widths: Sequence[int]) -> int:
+        """About how many the first block of neurons is interpolated from, if it is."""
+        problem, size = self.problem, min(widths[-1], self.problem.sequences.block_size)
+        if not problem.interpolated_on:
+            return 0
+        ends = [*widths[: bisect_left(widths, size)], size]
+        neurons, _ = _drawn(problem, 0, 0, np.array(ends))
+        where = *problem.interpolated_on, problem.inputs.count
+        cells = interpolation.cell_counts(neurons, ends, problem.activation, *where)
+        return math.prod(interpolation.ORDER * each for each in cells) if cells else 0
 
     def _shard(self, block: Block, networks: Sampled, neurons: range) -> Sums:
         return _sums(self.problem, block, networks, neurons)
@@ -133,20 +153,37 @@ def _over_one_block(
     trial, widths = networks.trial, networks.widths
     cuts = [*widths[bisect_right(widths, start) : bisect_left(widths, stop)], stop]
     ends = np.array(cuts) - start
-    measure, source = problem.measure, problem.sequences.source(trial, start, stop)
-    norms = np.zeros(len(cuts))  # under the polar law every weight has norm V
     if atoms := problem.counted_atoms:
+        picks = atoms.pick(problem.sequences.source(trial, start, stop))
         segments = np.repeat(np.arange(len(cuts)), np.diff(ends, prepend=0))
-        counts = np.bincount(
-            segments * atoms.count + atoms.pick(source), None, len(cuts) * atoms.count
-        )
-        return Sums(cuts, counts.reshape(len(cuts), -1).cumsum(axis=0), norms)
-    neurons = measure.draw_in_span(source)
-    if measure.law != "polar":
+        counts = np.bincount(segments * atoms.count + picks, None, len(cuts) * atoms.count)
+        return Sums(cuts, counts.reshape(len(cuts), -1).cumsum(axis=0), np.zeros(len(cuts)))
+    if problem.interpolated_on:
+        making = partial(_interpolated, problem, trial, start, ends)
+        interpolant, norms = problem.memo.get((trial, start, *cuts), making)
+        if interpolant:
+            return Sums(cuts, interpolant.at(block.evaluator.x), norms)
+    neurons, norms = _drawn(problem, trial, start, ends)
+    return Sums(cuts, block.evaluator.prefix_sums(neurons, ends.tolist()), norms)
+
+
+def _drawn(problem: Problem, trial: int, start: int, ends: Array) -> tuple[Neurons, Array]:
+    measure, source = problem.measure, problem.sequences.source(trial, start, start + int(ends[-1]))
+    neurons, norms = measure.draw_in_span(source), np.zeros(len(ends))
+    if measure.law != "polar":  # under which every weight has norm V
         norms = measure.outputs.norms(neurons.v).cumsum()[ends - 1]
     if problem.needs.signs:
         neurons = _with_signed_copy(neurons, Stream(problem.sequences.stream.seed), trial, start)
-    return Sums(cuts, block.evaluator.prefix_sums(neurons, ends.tolist()), norms)
+    return neurons, norms
+
+
+def _interpolated(
+    problem: Problem, trial: int, start: int, ends: Array
+) -> tuple[tuple[Interpolant | None, Array], int]:
+    assert problem.interpolated_on is not None
+    (neurons, norms), where = _drawn(problem, trial, start, ends), problem.interpolated_on
+    found = Interpolant.of(neurons, ends.tolist(), problem.activation, *where, problem.inputs.count)
+    return (found, norms), found.coefficients.nbytes if found else 0
 
 
 def _with_signed_copy(neurons: Neurons, root: Stream, trial: int, start: int) -> Neurons:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -55,6 +55,9 @@ class Activation:
         if values.dtype.kind == "c" and not self.is_complex:
             raise RunError(f"the activation {self.name} must be complex everywhere, or nowhere")
         return values
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        return (as_activation, (self.name,)) if self.formula else super().__reduce_ex__(protocol)
 
     def slope(self, u: Array) -> Array:
         if self.derivative is None:
@@ -117,10 +120,10 @@ class Activation:
             fits = np.allclose([small * factor, large / factor], plain, rtol=1e-9, atol=0)
         return degree if degree > 0 and fits else 0.0
 
-    def compiles(self, largest: float, dtype: np.dtype[Any]) -> bool:
-        """Whether the kernels are accurate for arguments up to `largest` in size."""
-        reach = 1 / (128 * float(np.finfo(dtype).eps)) if self.periodic else math.inf
-        return self.formula is not None and largest < reach
+    def reach(self, dtype: np.dtype[Any]) -> float:
+        """The size of arguments up to which the kernels are accurate."""
+        limits = np.finfo(dtype)
+        return float(1 / (128 * limits.eps) if self.periodic else limits.max)
 
     def _floats(self, role: str, function: Callable[[Array], Array], u: Array) -> Array:
         """A function's values at u, which it may have given as integers, booleans or objects."""

@@ -87,7 +87,7 @@ class Evaluator:
         reach = largest_a * self._largest_x * dim + largest_c
         if not reach < float(np.finfo(self.dtype).max):
             raise overflow_error(self.dtype)
-        return panels if has_kernel and self.activation.compiles(reach, self.dtype) else None
+        return panels if has_kernel and reach < self.activation.reach(self.dtype) else None
 
     def _sorted_inputs(self) -> Cells | None:
         """The inputs in cells, if neurons can collapse on them."""

@@ -61,14 +61,12 @@ def arrangement(file: checkpoints.Checkpoint, given: Mapping[str, Any]) -> Arran
 
 def _refuse_gate(shapes: checkpoints.Shapes, keys: Mapping[str, str]) -> None:
     block = keys["a"].removesuffix(".weight").rpartition(".")[0]
-    twins = [
-        key
-        for key, shape in shapes.items()
-        if shape == shapes[keys["a"]] and key != keys["v"]
-        if key.removesuffix(".weight").rpartition(".")[0] == block
-    ]
-    gates = [key for key in twins if _GATE.search(key.removeprefix(block) if block else key)]
-    if (gates and len(twins) > 1) or "gate_up" in keys["a"]:
+    own = [key for key in shapes if key.removesuffix(".weight").rpartition(".")[0] == block]
+    twins, seconds = ([key for key in own if shapes[key] == shapes[keys[f]]] for f in "av")
+    is_lopsided = block and len(twins) == 2 * len(seconds) == 2  # two ways in, and one way out
+    twins = [key for key in twins if key != keys["v"]]
+    is_named = len(twins) > 1 and any(_GATE.search(key.removeprefix(block)) for key in twins)
+    if is_lopsided or is_named or "gate_up" in keys["a"]:
         raise InputError(f"{' and '.join(map(repr, twins))}: {GATED}")
 
 

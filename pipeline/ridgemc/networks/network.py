@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from os import PathLike
 from pathlib import Path
@@ -14,14 +14,18 @@ from numpy.typing import ArrayLike
 from ridgemc.common import outputs
 from ridgemc.common.arrays import Array, finite_array, float_array
 from ridgemc.errors import InputError, RunError, located, require_extra
-from ridgemc.networks import files
+from ridgemc.networks import files, interpolation
 from ridgemc.networks.activations import ACTIVATIONS, ActivationLike, as_activation, usual_name
 from ridgemc.networks.cores import core_count, on_all_cores
 from ridgemc.networks.evaluator import NOT_FINITE, Evaluator
+from ridgemc.networks.interpolation import Interpolant
+from ridgemc.networks.kernels import direct
+from ridgemc.networks.kernels.dense import Variant
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.tiles import FEWEST_INPUTS
 
 _THREADED_WORK = 2**22  # multiplications that repay waking a thread
+_MOST_DIRECT_ROWS = 1024
 _FEW_ROWS = 256  # for each core; with fewer, reading the weights is much of the work
 _BLOCK_ELEMENTS = 2**16  # inputs and outputs of one block, which stay in cache together
 
@@ -73,11 +77,42 @@ class Network:
 
     def __call__(self, x: ArrayLike) -> Array:
         """The values at inputs x (..., d), computed on all cores: (...) or (..., m)."""
+        kernel, most, dtype, (a, c, v, bias), tail = self._direct
+        if (
+            type(x) is np.ndarray
+            and x.size <= most
+            and x.dtype is dtype
+            and x.shape[-1:] == a.shape[1:]
+        ):
+            rows = x if x.ndim == 2 else x.reshape(-1, a.shape[1])
+            values = np.empty((len(rows), len(bias)), dtype)
+            if kernel(np.ascontiguousarray(rows), a, c, v, bias, values):
+                return values.reshape(x.shape[:-1] + tail)
+        return self._in_blocks(x)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"activation": self.activation, "layer": self.layer}
+
+    @cached_property
+    def _direct(self) -> tuple[Any, int, np.dtype[Any], tuple[Array, ...], tuple[int, ...]]:
+        """The kernel for small calls, and how many numbers of x that means; and views for it."""
+        (a, c, v), dtype, name = self.layer.neurons, self.a.dtype, self.activation.built_in
+        bias = np.zeros(v.shape[1], dtype) if self.bias is None else self.bias.reshape(-1)
+        arrays, numbers = (a, c, v, bias), self._numbers_per_row
+        rows = 2 * _THREADED_WORK // ((self.width + 8) * (numbers + 8))
+        is_plain = name and not self.activation.is_complex and numbers <= direct.MOST_NUMBERS
+        if not (rows and is_plain and all(each.dtype == dtype for each in arrays)):
+            return None, -1, dtype, arrays, ()
+        variant = Variant.for_weights(str(name), v[:, None], None)
+        most = min(rows, _MOST_DIRECT_ROWS) * a.shape[1]
+        return direct.direct_kernel(variant), most, dtype, arrays, self.v.shape[1:]
+
+    def _in_blocks(self, x: ArrayLike) -> Array:
         rows, shape = self._rows(x)
         neurons = self.layer.neurons
         dtype = self._result_type(rows, self.v, self.v if self.bias is None else self.bias)
         values = np.empty((len(rows), neurons.v.shape[1]), dtype)
-
+        interpolant = self._interpolant(rows, np.finfo(dtype).bits)
         blocks, runs = self._blocks(len(rows)), [neurons]
         # Few rows share out the neurons instead. With the very fewest, BLAS has the cores.
         if FEWEST_INPUTS <= len(rows) < min(_FEW_ROWS * core_count(), self.width // 4):
@@ -86,7 +121,11 @@ class Network:
 
         def evaluate(block: slice) -> None:
             evaluator = Evaluator(rows[block], self.activation, np.finfo(dtype).dtype)
-            parts = on_all_cores(evaluator.values, runs)
+            parts = (
+                [*interpolant.at(rows[block])]
+                if interpolant
+                else on_all_cores(evaluator.values, runs)
+            )
             parts += [] if self.bias is None else [self.bias]
             try:
                 with np.errstate(all="ignore", over="raise"):
@@ -141,6 +180,13 @@ class Network:
     @classmethod
     def of(cls, layer: Layer, activation: ActivationLike) -> "Network":
         return cls(activation=activation, **layer._asdict())
+
+    def _interpolant(self, rows: Array, bits: int) -> Interpolant | None:
+        count = len(rows) * bits // 64 // core_count()  # its nodes get one core, in float64
+        if not interpolation.may_suit(count, self.width, rows.shape[1], self.activation):
+            return None
+        box, some = np.array([[x.min(), x.max()] for x in rows.T], float).T, rows[:: len(rows) // 8]
+        return Interpolant.of(self.layer.neurons, [self.width], self.activation, box, some, count)
 
     def _rows(self, x: ArrayLike) -> tuple[Array, tuple[int, ...]]:
         inputs, dim = float_array(x, "x"), self.a.shape[1]

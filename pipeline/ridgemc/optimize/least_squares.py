@@ -67,6 +67,10 @@ class NormalEquations:
     def column(self, j: int) -> Array:
         return np.concatenate([self.gram[j, :j].conj(), self.gram[j:, j]])
 
+    def first(self, count: int) -> NormalEquations:
+        cross, sums = self.cross[:count], self.feature_sums[:count]
+        return replace(self, gram=self.gram[:count, :count], cross=cross, feature_sums=sums)
+
     def take(self, chosen: Array, size: int) -> NormalEquations:
         """Of these neurons in this order, followed by dead ones up to `size`."""
         count, gram = len(chosen), np.zeros((size, size), self.gram.dtype)

@@ -9,6 +9,7 @@ from ridgemc.common.arrays import Array
 from ridgemc.common.folder import Folder
 from ridgemc.errors import located
 from ridgemc.inputs import InputSet
+from ridgemc.inputs.matching import check_names
 from ridgemc.measures import Measure
 from ridgemc.measures.estimates import check_reference
 from ridgemc.measures.sequence import Sequences
@@ -44,7 +45,7 @@ class Builder:
         activation, sampler = self._activation(settings), SAMPLERS[settings.sampler]
         measure = self.given_measure(settings)
         key, solver = settings.model_dump_json(include={"measure", "activation"}), None
-        key = key if measure else ""
+        key, names = (key, measure.input_names) if measure else ("", ())
         with located("measure"):
             if measure:
                 measure = self._once(("under", key), partial(measure.under, activation))
@@ -52,6 +53,10 @@ class Builder:
         sets = self._sets.of(
             settings, measure.inputs if measure else None, needs.fit or self._needs_fit
         )
+        for table, points in (("inputs", sets.inputs), ("fit", sets.fit and sets.fit.points)):
+            if measure and points:
+                with located(table):
+                    check_names(points, names)
         if measure is None:
             measure, solver = self._computed_measure(settings, sets, activation, records)
         if not sampler.is_independent:

@@ -56,10 +56,12 @@ class _Neighbours:
         from scipy.spatial import KDTree
 
         some = fit[:: -(-len(fit) // 256)]
-        spreads = np.ptp(np.vstack([some, sample]), axis=0)
+        low, high = np.quantile(both := np.vstack([some, sample]), [0.1, 0.9], axis=0)
+        far = np.where(high > low, 100 * (high - low), np.inf)  # an outlier must not set the scale
+        spreads = np.ptp(both := both.clip(low - far, high + far), axis=0)
         # Enough for rounding twice, and less than the step between two values on one grid.
         rounding = 1.5 * np.maximum(_rounding(some), _rounding(sample))
-        sizes = np.maximum(abs(some).max(axis=0), abs(sample).max(axis=0))
+        sizes = abs(both).max(axis=0)
         self._middle = np.median(some, axis=0)
         self._slack = slack = (
             spreads * (1e-6 if len(spreads) > 1 else 1e-9) + sizes * 1e-15 + 1e-300

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ridgemc.common.arrays import Array, power_of_two_below
+from ridgemc.common.memo import Memo
 from ridgemc.inputs import InputSet
 from ridgemc.measures import Measure
 from ridgemc.measures.atoms import Atoms
 from ridgemc.measures.discrete import Discrete
 from ridgemc.measures.estimates import reference_of
 from ridgemc.measures.sequence import Sequences
+from ridgemc.networks import interpolation
 from ridgemc.networks.activations import Activation
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.network import Network
@@ -39,7 +41,7 @@ class FitData(NamedTuple):
 
     points: InputSet
     ridge: float | None  # None to choose it by validation
-    pool: int
+    pool: int | None  # None for one that grows with the width
     overlap: int = 0  # how many of the measured inputs are among the points
 
 
@@ -56,6 +58,7 @@ class Problem:
     fit: FitData | None
     target: Target | None = None
     solver: Solver | None = None  # while Γ is still to be computed, and the measure stands in
+    memo: Memo = field(default_factory=Memo, init=False, compare=False)
 
     @property
     def measure(self) -> Measure:
@@ -108,6 +111,18 @@ class Problem:
         kind = Atoms if self.target else Discrete
         if is_plain and isinstance(measure, kind) and measure.count <= most:
             return measure
+        return None
+
+    @cached_property
+    def interpolated_on(self) -> tuple[Array, Array] | None:
+        """The inputs' box and some of them, if sampled networks may be interpolated there."""
+        inputs = self.inputs
+        if self.device == "cpu" and not self.counted_atoms and self.projection is None:
+            suits = interpolation.may_suit(
+                inputs.count, self.sequences.block_size, inputs.dim, self.activation
+            )
+            if suits and (box := inputs.extent()) is not None:
+                return box, inputs.scattered(8)
         return None
 
     @property

@@ -45,7 +45,7 @@ class FitSpec(InputsSpec):
     """What a `[fit]` table holds besides the keys of its kind of inputs."""
 
     ridge: NonNegative | None = None
-    pool: Annotated[Whole, Field(ge=1, le=MAX_FITTED)] = 4096
+    pool: Annotated[Whole, Field(ge=1, le=MAX_FITTED)] | None = None
 
 
 class FitOfData(FitSpec):

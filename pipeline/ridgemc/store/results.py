@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ridgemc.common import labelled
 from ridgemc.common.arrays import Array
+from ridgemc.common.labelled import Labelled
 from ridgemc.common.labels import LABEL
 from ridgemc.store.header import Header
 from ridgemc.store.variables import CASE_VARIABLES, CELL
@@ -89,6 +92,11 @@ class Results:
     def to_dataset(self) -> xr.Dataset:
         import xarray as xr
 
+        found = self.labelled()
+        return xr.Dataset(found.data_vars, found.coords, found.attrs)
+
+    def labelled(self) -> Labelled:
+        """With sorted coordinates."""
         header = self.header
         variables = {
             name: (header.dims(name), self.arrays[name], variable.attrs)
@@ -99,4 +107,16 @@ class Results:
             variables[name] = tuple(header.swept), variable.blank(header.case_shape), variable.attrs
         coordinates = {name: (header.along(name), v) for name, v in header.coordinates().items()}
         order = {dim: np.argsort(v) for name, (dim, v) in coordinates.items() if name == dim}
-        return xr.Dataset(variables, coordinates, header.attributes()).set_coords(LABEL).isel(order)
+
+        def in_order(
+            dims: Sequence[str], values: Array, attrs: Mapping[str, Any]
+        ) -> labelled.Variable:
+            for axis, dim in enumerate(dims):
+                values = values.take(order[dim], axis) if dim in order else values
+            return labelled.Variable(tuple(dims), values, attrs)
+
+        coords = {
+            name: in_order([dim], np.asarray(v), {}) for name, (dim, v) in coordinates.items()
+        }
+        arrays = {name: in_order(*each) for name, each in variables.items()}
+        return Labelled(arrays, coords | {LABEL: arrays.pop(LABEL)}, header.attributes())

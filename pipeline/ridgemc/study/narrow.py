@@ -165,8 +165,15 @@ def narrowed(
         fit, check = search.of_width(request.width) if request.width else search.within(aim)
         network = problem.network(*fit)
         if destination.precision:
-            network = destination.rounded(network)
-            check = checker.check(problem.parts_of(network), aim)
+            # More neurons can have smaller weights, which cancel less and so round better.
+            may_widen = request.error and check.error <= aim and checker.may_repeat
+            for tries_left in (3, 2, 1, 0):
+                check = checker.check(
+                    problem.parts_of(network := destination.rounded(network)), aim
+                )
+                if check.error <= aim or not (may_widen and tries_left) or network.width > 256:
+                    break
+                network = problem.network(*search.of_width(2 * network.width)[0])
     destination.write(network)
     meter.finish()
     error, how = check.error + checker.doubt, check.how

@@ -14,7 +14,7 @@ from ridgemc.store.results import CaseIndex, Results
 from ridgemc.study.cases import Built
 from ridgemc.workflow.workflow import Point, Workflow
 
-_DEFAULT_RIDGE = 1e-10
+_DEFAULTS = {"fit.ridge": 1e-10, "fit.pool": 4096}
 _TABLE_KEYS = ("inputs.header", "inputs.columns", "fit.header", "fit.columns")
 
 
@@ -52,17 +52,16 @@ def with_defaults_of(header: Header, settings: dict[str, Any]) -> dict[str, Any]
         for key, value in settings.items()
         if key in stored or not (key in _TABLE_KEYS or (key.endswith(".bias") and value is False))
     }
-    is_default = stored.get("fit.ridge") == _DEFAULT_RIDGE
-    return {"fit.ridge": _DEFAULT_RIDGE} | known if is_default else known
+    return {key: value for key, value in _DEFAULTS.items() if stored.get(key) == value} | known
 
 
 def upgraded(earlier: Results, header: Header, outdated: Mapping[CaseIndex, InputError]) -> Header:
     """The store takes the new format, unless it holds outdated cases. Those cannot grow."""
     if not any(map(earlier.includes, outdated)):
         return header
-    workflow = header.workflow
-    if (ridge := dotted.flattened(earlier.header.workflow).get("fit.ridge")) is not None:
-        workflow = dotted.with_value(workflow, "fit.ridge", ridge)
+    workflow, stored = header.workflow, dotted.flattened(earlier.header.workflow)
+    for key in sorted(_DEFAULTS.keys() & stored.keys()):
+        workflow = dotted.with_value(workflow, key, stored[key])
     variables = {
         name: each for name, each in header.variables.items() if name in format_1.VARIABLES
     }

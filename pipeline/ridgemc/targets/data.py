@@ -54,6 +54,9 @@ class Part(InputSet):
     def rows(self, start: int, stop: int) -> Array:
         return _taken(self._x, self.places[start:stop])
 
+    def extent(self) -> Array | None:
+        return self._x.extent()
+
 
 def _taken(array: Given, places: Array) -> Array:
     """Rows at rising places, read in runs that stay small however far apart these are."""

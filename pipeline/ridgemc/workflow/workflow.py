@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from ridgemc.common import dotted
-from ridgemc.common.arrays import plain_array
+from ridgemc.common.arrays import plain_array, row_labels
 from ridgemc.common.labels import CASE
 from ridgemc.common.spec import Spec, Whole, fold_case, key_error, read_toml, validated
 from ridgemc.errors import InputError, located, suggestion
@@ -76,6 +76,8 @@ class Workflow:
             table["target"] = {"function": table["target"]}
         for key in table.keys() & {"inputs", "fit"}:
             if isinstance(table[key], list | tuple):
+                if any(map(row_labels, table[key][:1])):
+                    raise InputError(f"{key}: its rows have names; make a DataFrame of them")
                 table[key] = plain_array(table[key], key)
         own = {key: table.pop(key) for key in list(table) if fold_case(key) in _Extent.model_fields}
         extent = validated(_Extent, own)

@@ -55,6 +55,8 @@ def compiled(function: Callable[..., Any], signature: tuple[Any, ...], variant: 
             kernel.enable_caching()
             # Numba's own key hashes the closure, whose intrinsics get a new id in each process.
             kernel._cache._index_key = lambda types, codegen: types
+            # Loading needs none of the compiler's registries, which are slow to import.
+            kernel._cache.load_overload = kernel._cache._load_overload
             with _checksummed(Path(kernel.stats.cache_path), f"*.{name}-*.nb?"):
                 kernel.compile(signature)
         if not kernel.signatures:

@@ -10,11 +10,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -188,6 +189,10 @@ class Memory:
         """The indices of `count` consecutive rows."""
         return [self._builder.add(row, row.type(step)) for step in range(count)]
 
+    def scaled(self, panel: Any) -> Any:
+        """The index at which so many whole vectors end."""
+        return self._builder.mul(panel, panel.type(self._vector.count))
+
     def spread(self, *index: Any) -> Lanes:
         """One element in every lane."""
         builder, word = self._builder, ir.IntType(32)
@@ -232,3 +237,41 @@ def traced(step: Callable[..., None], lanes: int) -> Any:
         return types.none(types.StarArgTuple.from_types(kinds)), generate
 
     return intrinsic(declare)
+
+
+def on_stack(dtype: np.dtype[Any], size: int) -> Any:
+    """For kernels: a function that gives an array of so many numbers, on a cache line."""
+    kind = types.Array(from_dtype(dtype), 1, "C")
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        pointer = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=size)
+        pointer.align = 64
+        return _array_at(context, builder, kind, pointer, [cgutils.intp_t(size)])
+
+    return intrinsic(lambda context: (kind(), generate))
+
+
+def _shaped(context: Any, array: Any, shape: Any) -> Any:
+    """For kernels: the beginning of a contiguous array, in another shape."""
+    kind = array.copy(ndim=len(shape), layout="C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return _array_at(context, builder, kind, data, cgutils.unpack_tuple(builder, arguments[1]))
+
+    return kind(array, shape), generate
+
+
+shaped: Any = intrinsic(_shaped)
+
+
+def _array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    array, size = (
+        context.make_array(kind)(context, builder),
+        cgutils.intp_t(kind.dtype.bitwidth // 8),
+    )
+    strides = list(accumulate(shape[:0:-1], builder.mul, initial=size))[::-1]
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
+    )
+    return array._getvalue()
