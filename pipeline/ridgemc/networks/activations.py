@@ -280,7 +280,7 @@ def _built_in(
 # he4 at the smallest positive root of the sixth Hermite polynomial.
 ACTIVATIONS = dict(
     [
-        _built_in(_relu, 1.0, lambda u: np.heaviside(u, 0.5)),
+        _built_in(_relu, 1.0, lambda u: (np.sign(u) + 1) / 2),
         _built_in(_gaussian, math.exp(-0.5), lambda u: -u * np.exp(-u * u / 2)),
         _built_in(_tanh, 1.0, lambda u: 1 - np.tanh(u) ** 2),
         _built_in(_sigmoid, 0.25, lambda u: (1 - np.tanh(u / 2) ** 2) / 4),

@@ -16,7 +16,10 @@ def gradient(neurons: Neurons, activation: Activation, x: Array, covectors: Arra
     total = np.zeros(x.shape)
     for start in range(0, len(neurons.a), _RUN):
         a, c, v = neurons.take(slice(start, start + _RUN))
-        total += (activation.slope(x @ a.T + c) * (covectors @ v.T)).real @ a
+        arguments = x @ a.T
+        arguments += c
+        pulls = covectors * v.T if v.shape[1] == 1 else covectors @ v.T  # BLAS is slow at this
+        total += (activation.slope(arguments) * pulls).real @ a
     return total
 
 
