@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 import ridgemc
 from ridgemc.networks.activations import ACTIVATIONS
@@ -27,6 +29,10 @@ def gaussian(dim):
 def atoms(outputs, kind=float):
     v = RNG.normal(size=(1000, outputs)).astype(kind)
     return ridgemc.Atoms(RNG.normal(size=(1000, 10)), RNG.normal(size=1000), v)
+
+
+def hill(x):
+    return np.exp(-2 * (x * x).sum(axis=1))
 
 
 def wave(**keys):
@@ -48,6 +54,7 @@ ON_GRIDS = {
     "dirichlet, function": {"kind": "dirichlet", "nodes": 128, "output": "function"},
     "convolution": {"kind": "convolution", "nodes": 128},
 }
+SQUARE = {"kind": "box", "dim": 2}
 BOTH = ("inputs", "width")
 ROWS = [
     ("base", {}, (*BOTH, "trials", "widths")),
@@ -65,6 +72,10 @@ ROWS = [
     ),
     ("refit", {"method": "refit", "widths": [16, 256]}, ("fitting points",)),
     ("greedy", {"method": "greedy", "widths": [16, 256]}, ("fitting points",)),
+    ("polish", {"method": "polish", "widths": [16], "trials": 1}, ("fitting points",)),
+    ("orthogonal", {"sampler": "orthogonal"}, ("width", "trials")),
+    ("certify", {"certify": 0.1, "measure": gaussian(3), "trials": 1}, ("width",)),
+    ("target", {"target": hill, "measure": None, "inputs": SQUARE, "activation": "tanh"}, BOTH[:1]),
     ("search", {"search_sup": True, "widths": [1000]}, ("trials",)),
 ]
 
@@ -83,17 +94,39 @@ def study(changes, axis, factor):
     return ridgemc.Workflow(**table, **fit)
 
 
-def print_times(name, axis, work):
+def print_times(name, axis, work, *more):
     times = best_seconds({factor: work(factor) for factor in FACTORS}, rounds=2)
-    print_row(name, axis, *(f"{1e3 * each:.0f}" for each in times.values()))
+    print_row(name, axis, *(f"{1e3 * each:.0f}" for each in times.values()), *more)
+
+
+def of_file(folder, suffix, factor):
+    """A study of few neurons, so that reading is most of its work."""
+    frame, path = (
+        pd.DataFrame(RNG.normal(size=(20000 * factor, 10))).add_prefix("x"),
+        Path(folder, f"{factor}{suffix}"),
+    )
+    {
+        ".npy": partial(np.save, arr=frame),
+        ".npz": partial(np.savez, x=frame),
+        ".parquet": frame.to_parquet,
+        ".nc": xr.DataArray(frame).to_netcdf,
+    }[suffix](path)
+    keys = {"measure": gaussian(10), "activation": "relu", "trials": 1, "widths": [16]}
+    return partial(ridgemc.run, ridgemc.Workflow(inputs={"kind": "file", "path": path}, **keys))
+
+
+def narrowing(factor, **keys):
+    x = RNG.uniform(-1, 1, (10000 * factor, 2))
+    return partial(ridgemc.narrow, {"x": x, "y": hill(x)}, "tanh", error=0.003, **keys)
 
 
 def main():
-    print_header("study", "grown by", *(f"{factor}×, ms" for factor in FACTORS))
+    print_header("study", "grown by", *(f"{factor}×, ms" for factor in FACTORS), "`plan`")
     for name, changes, axes in ROWS:
         for axis in axes:
             grown = partial(study, changes, axis)
-            print_times(name, axis, lambda n, grown=grown: partial(ridgemc.run, grown(n)))
+            planned = f"{1e3 * ridgemc.plan(grown(FACTORS[-1])).seconds:.0f}"
+            print_times(name, axis, lambda n, grown=grown: partial(ridgemc.run, grown(n)), planned)
 
     with tempfile.TemporaryDirectory() as folder:
 
@@ -106,6 +139,10 @@ def main():
             shutil.rmtree(Path(folder, "run"), ignore_errors=True)
             ridgemc.run(study({}, "trials", factor), Path(folder, "run"), **keys)
 
+        for suffix in (".npy", ".npz", ".parquet", ".nc"):
+            print_times(suffix, "inputs", partial(of_file, folder, suffix))
+        print_times("narrow", "rows", narrowing)
+        print_times("narrow on new processes", "rows", partial(narrowing, cluster="local"))
         print_times("export", "width", stored)
         print_times("with a store", "trials", lambda n: partial(run_anew, n))
         print_times("on new processes", "trials", lambda n: partial(run_anew, n, cluster="local"))

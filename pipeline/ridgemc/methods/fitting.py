@@ -112,7 +112,7 @@ class Fitting(Method):
         numbers = self.problem.inputs.dim + self.problem.measure.outputs.dim
         return Costs(
             job=points * timings.reference,
-            trial=pool * points * (timings.pair + pool / 2 * MULTIPLICATION_SECONDS),
+            trial=pool * points * (timings.pair + (100 + pool / 2) * MULTIPLICATION_SECONDS),
             trial_on_block=sum(widths) * timings.rows * timings.pair,
             bytes=8 * (points * numbers + pool * (4 * pool + BLOCK_ROWS + 2 * numbers)),
         )

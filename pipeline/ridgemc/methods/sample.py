@@ -20,6 +20,7 @@ from ridgemc.common.tasks import Tasks
 from ridgemc.methods.base import Method, Networks, Recall
 from ridgemc.networks import interpolation
 from ridgemc.networks.interpolation import Interpolant
+from ridgemc.networks.kernels import collapsing
 from ridgemc.networks.neurons import Neurons
 from ridgemc.problems.blocks import Block, Errors
 from ridgemc.problems.costs import MULTIPLICATION_SECONDS, Costs
@@ -29,6 +30,7 @@ from ridgemc.sampling.pairwise import PairwiseSum
 from ridgemc.sampling.streams import Purpose, Stream
 
 _CACHED_VALUES = 2**16
+_READING_SECONDS = 2e-8  # of one interpolated value, for each dimension
 
 
 class Sample(Method):
@@ -51,14 +53,17 @@ class Sample(Method):
         return tasks.add("join-sums", _with_sums, networks, shards)
 
     def costs(self, widths: Sequence[int]) -> Costs:
-        timings, width = self.timings, widths[-1]
+        problem, timings, width = self.problem, self.timings, widths[-1]
         if nodes := self._nodes(widths):
             sums = len(widths) + width // self.problem.sequences.block_size
-            reading = sums * self.problem.measure.outputs.dim * interpolation.READING_PAIRS
-            once = width * (timings.draw + nodes * timings.pair) / self.problem.block_count
-            return Costs(trial_on_block=once + reading * timings.rows * timings.pair)
+            reading = sums * problem.measure.outputs.dim * problem.inputs.dim * _READING_SECONDS
+            once = width * (timings.draw + nodes * timings.pair) / problem.block_count
+            return Costs(trial_on_block=once + reading * timings.rows)
         if not (atoms := self.problem.counted_atoms):
-            return Costs(trial_on_block=width * (timings.draw + timings.rows * timings.pair))
+            dim, pair = problem.inputs.dim, timings.pair
+            if problem.activation.built_in == "relu" and collapsing.suits(timings.rows, dim, 1):
+                pair *= 0.2 + 0.13 * dim
+            return Costs(trial_on_block=width * (timings.draw + timings.rows * pair))
         used = sum(min(each, atoms.count) for each in widths)
         weighing = used * timings.rows * (atoms.outputs.dim + 16) * MULTIPLICATION_SECONDS
         return Costs(trial_on_block=1e-7 * width + weighing, bytes=16 * atoms.count * timings.rows)

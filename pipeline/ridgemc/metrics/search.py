@@ -49,8 +49,8 @@ class Search(FollowUp):
 
     def costs(self, widths: Sequence[int]) -> Costs:
         numbers = self.problem.inputs.dim + self.problem.measure.outputs.dim
-        climbing = 7000 * sum(widths) * MULTIPLICATION_SECONDS * (numbers + 40)
-        seconds = climbing + len(widths) * (0.02 + 5000 * self.timings.reference)
+        climbing = 7000 * sum(widths) * MULTIPLICATION_SECONDS * (numbers + 80)
+        seconds = climbing + len(widths) * (0.035 + 5000 * self.timings.reference)
         return Costs(follow_up=seconds, bytes=3 * 8 * widths[-1] * numbers)
 
     def chunk(self, errors: Errors) -> Statistic:

@@ -28,7 +28,7 @@ _REMAINDER = 16  # in units of ε Σ ‖v_j‖ sup |β_j|, which may be at most 
 _MOST_HEIGHT = 16
 _MOST_COEFFICIENTS = 2**21
 _FEWEST_INPUTS, _INPUTS_PER_NODE = 4096, 4
-READING_PAIRS = 100  # input-neuron pairs that take as long as one input's value of one sum
+_READING_PAIRS = 100  # input-neuron pairs that take as long as one input's value of one sum
 _NODES = chebyshev.chebpts1(ORDER)
 _TRANSFORM = np.linalg.inv(chebyshev.chebvander(_NODES, ORDER - 1))
 
@@ -36,7 +36,7 @@ _TRANSFORM = np.linalg.inv(chebyshev.chebvander(_NODES, ORDER - 1))
 def may_suit(count: int, width: int, dim: int, activation: Activation) -> bool:
     """For so many inputs and neurons, whatever they are."""
     is_smooth = activation.is_boundable and not activation.degree
-    return dim <= 2 and count >= _FEWEST_INPUTS and width >= 2 * READING_PAIRS and is_smooth
+    return dim <= 2 and count >= _FEWEST_INPUTS and width >= 2 * _READING_PAIRS and is_smooth
 
 
 class Interpolant(NamedTuple):
@@ -99,7 +99,7 @@ def cell_counts(
     """Along a cell's side h, the remainder is at most 2 sup |β⁽ⁿ⁾| (|a| h / 4)ⁿ / n!."""
     (a, c, v), (low, high), ends = neurons, box.astype(float), np.array(cuts) - 1
     columns = len(cuts) * v.shape[1] * (1 + (activation.is_complex or v.dtype.kind == "c"))
-    if len(c) * (12 + v.shape[1]) < 24 * READING_PAIRS * columns:
+    if len(c) * (12 + v.shape[1]) < 24 * _READING_PAIRS * columns:
         return None
     sizes, spans = np.linalg.norm(v, axis=1), abs(a) * (high - low)
     reach = abs(c + a @ (low / 2 + high / 2)) + spans.sum(axis=1) / 2

@@ -9,7 +9,17 @@ from dataclasses import dataclass
 from ridgemc.problems.problem import Problem
 
 MULTIPLICATION_SECONDS = 5e-11  # on a core that does 40 GFLOP/s
-_ACTIVATION_COST = 12  # in multiplications
+# In multiplications. A function of the user's runs on NumPy.
+_ACTIVATION_COSTS = {
+    "relu": 0.5,
+    "relu2": 1,
+    "cexp": 33,
+    "softplus": 42,
+    "gelu": 48,
+    "erf": 60,
+    None: 130,
+}
+_USUAL_COST = 18
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,13 @@ class Timings:
         measure, x, span = problem.measure, problem.first_rows, problem.projection
         rows = min(problem.block_rows, problem.inputs.count)
         dim = problem.inputs.dim if span is None else span.shape[1]
-        pair = MULTIPLICATION_SECONDS * (dim + measure.outputs.dim + _ACTIVATION_COST)
+        activating = _ACTIVATION_COSTS.get(problem.activation.built_in, _USUAL_COST)
+        pair = (
+            MULTIPLICATION_SECONDS
+            * (dim + measure.outputs.dim + activating)
+            * problem.dtype.itemsize
+            / 8
+        )
         draw = _seconds(problem.first_neurons) / min(1024, problem.sequences.block_size)
         if measure.is_estimated:
             reference = measure.estimate_draws * (draw / rows + pair)
