@@ -5,6 +5,7 @@ Each row changes one thing in a base study, and grows along the axis that it nam
 """
 
 import shutil
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from ridgemc.networks.activations import ACTIVATIONS
 from timing import best_seconds, print_header, print_row
 
 RNG = np.random.default_rng(0)
+WORD = "".join(sys.argv[1:])  # keeps only the studies whose names have it
 FACTORS = (1, 10, 100)
 SMALL = {"inputs": 500, "width": 1000, "trials": 4, "widths": 10, "fitting points": 1000}
 
@@ -122,7 +124,7 @@ def narrowing(factor, **keys):
 
 def main():
     print_header("study", "grown by", *(f"{factor}×, ms" for factor in FACTORS), "`plan`")
-    for name, changes, axes in ROWS:
+    for name, changes, axes in (row for row in ROWS if WORD in row[0]):
         for axis in axes:
             grown = partial(study, changes, axis)
             planned = f"{1e3 * ridgemc.plan(grown(FACTORS[-1])).seconds:.0f}"

@@ -1,5 +1,7 @@
 """The same numbers give the same study, whatever holds them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import dask.array
 import netCDF4
 import numpy as np
@@ -109,3 +111,11 @@ def test_x_and_y_with_other_indexes_are_refused(tmp_path, suffix):
 def test_a_list_of_named_rows_is_not_read_by_position():
     with pytest.raises(ridgemc.InputError, match="make a DataFrame"):
         ridgemc.Workflow(inputs=[row for _, row in FRAME.iterrows()], **KEYS)
+
+
+def test_threads_read_one_netcdf_file_side_by_side(tmp_path, monkeypatch):
+    monkeypatch.setattr(given, "SENT_BYTES", 0)
+    ARRAY.to_netcdf(tmp_path / "a.nc")
+    with ThreadPoolExecutor(4) as pool:
+        parts = list(pool.map(read(tmp_path, "a.nc").rows, [0] * 100, [50] * 100))
+    assert (np.array(parts) == X).all()

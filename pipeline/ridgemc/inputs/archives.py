@@ -1,8 +1,10 @@
 """One array of an `.npz` or a netCDF file, read a few rows at a time."""
 
 import struct
+import threading
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,8 @@ from ridgemc.common.disk import require_arrays
 from ridgemc.errors import InputError, require_extra
 from ridgemc.inputs.columns import LABELLED_ROWS
 from ridgemc.inputs.labelled import array_header
+
+_NETCDF = threading.Lock()  # its library crashes under threads, and xarray locks only the reads
 
 
 def _chosen(name: str, names: Collection[str], path: Path) -> str:
@@ -72,8 +76,14 @@ class NetcdfVariable:
         part.encoding = {}
         return decoded(part)
 
-    def _opened(self) -> Any:
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
         import xarray as xr
 
-        raw: dict[str, Any] = {"decode_times": False, "decode_timedelta": False}
-        return xr.open_dataset(self._path, engine="netcdf4", mask_and_scale=False, **raw)
+        raw: dict[str, Any] = {
+            "decode_times": False,
+            "decode_timedelta": False,
+            "mask_and_scale": False,
+        }
+        with _NETCDF, xr.open_dataset(self._path, engine="netcdf4", **raw) as dataset:
+            yield dataset
