@@ -35,7 +35,7 @@ def decoded(data: Any) -> NDArray[Any]:
             values = np.ma.array(data.to_numpy(float, na_value=np.nan), mask=np.array(data.isna()))
     # Once xarray has unpacked an array, the attributes that remain still describe the codes.
     is_unpacked = any(key in getattr(data, "encoding", ()) for key in _PACKING)
-    return values if is_unpacked else _unpacked(values, getattr(data, "attrs", {}))
+    return values if is_unpacked else unpacked(values, getattr(data, "attrs", {}))
 
 
 class DecodedZarr:
@@ -51,8 +51,8 @@ class DecodedZarr:
         # Zarr fills with 0 unless told otherwise. xarray keeps _FillValue here in format 2.
         is_mark = fill is not None and (fill != 0 or "_ARRAY_DIMENSIONS" in array.attrs)
         if is_mark:
-            return _unpacked(np.asarray(array[rows]), array.attrs, [fill])
-        return _unpacked(self._written(rows), array.attrs)
+            return unpacked(np.asarray(array[rows]), array.attrs, [fill])
+        return unpacked(self._written(rows), array.attrs)
 
     def _written(self, rows: Any) -> NDArray[Any]:
         """An absent chunk, even within a shard, shows in that it follows the fill value."""
@@ -82,7 +82,7 @@ def _holds_marks(data: Any) -> bool:
     )
 
 
-def _unpacked(
+def unpacked(
     stored: NDArray[Any], attributes: Mapping[str, Any], marks: Iterable[Any] = ()
 ) -> NDArray[Any]:
     """Follow the CF conventions, by which netCDF and xarray pack numbers and mark missing ones."""

@@ -3,8 +3,7 @@
 import struct
 import threading
 import zipfile
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ridgemc.common.arrays import Array, row_labels
-from ridgemc.common.decoding import decoded
+from ridgemc.common.decoding import unpacked
 from ridgemc.common.disk import require_arrays
 from ridgemc.errors import InputError, require_extra
 from ridgemc.inputs.columns import LABELLED_ROWS
@@ -54,36 +53,21 @@ class NetcdfVariable:
         require_extra("netcdf", "netCDF4")
         import xarray as xr
 
-        self._path = path
-        with self._opened() as dataset:
-            self._name = _chosen(name, list(dataset.data_vars), path)
+        with _NETCDF, xr.open_dataset(path, engine="netcdf4", decode_timedelta=False) as dataset:
+            self._path, self._name = path, _chosen(name, list(map(str, dataset.data_vars)), path)
             variable = dataset[self._name]
             self.shape, self.dtype = variable.shape, variable.dtype
-            labels = (
-                row_labels(xr.decode_cf(variable[:LABELLED_ROWS].to_dataset())[self._name])
-                if self.shape
-                else []
-            )
+            labels = row_labels(variable[:LABELLED_ROWS]) if self.shape else []
             self.header = replace(array_header(variable, dim or 0), index=tuple(labels))
 
     def __getitem__(self, rows: Any) -> Array:
-        from netCDF4 import default_fillvals
+        """Without xarray, which takes longer to open a file than to read a block."""
+        from netCDF4 import Dataset, default_fillvals
 
-        with self._opened() as dataset:
-            part = dataset[self._name][rows].load()
-        if self.dtype.itemsize > 1:  # what was never written has this value, and bytes have none
-            part.attrs.setdefault("_FillValue", default_fillvals.get(self.dtype.str[1:]))
-        part.encoding = {}
-        return decoded(part)
-
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        import xarray as xr
-
-        raw: dict[str, Any] = {
-            "decode_times": False,
-            "decode_timedelta": False,
-            "mask_and_scale": False,
-        }
-        with _NETCDF, xr.open_dataset(self._path, engine="netcdf4", **raw) as dataset:
-            yield dataset
+        with _NETCDF, Dataset(self._path) as dataset:
+            variable = dataset[self._name]
+            variable.set_auto_maskandscale(False)
+            stored, attributes = np.asarray(variable[rows]), vars(variable)
+        # What was never written has this value, and bytes have none.
+        unwritten = default_fillvals.get(stored.dtype.str[1:]) if stored.itemsize > 1 else None
+        return unpacked(stored, {"_FillValue": unwritten} | attributes)

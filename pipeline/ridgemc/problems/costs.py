@@ -64,8 +64,11 @@ class Timings:
         if measure.is_estimated:
             reference = measure.estimate_draws * (draw / rows + pair)
         else:
-            if problem.inputs.count > 4096:  # or the cost of a call would pass for that of its rows
-                x = problem.inputs.rows(0, min(rows, 256))
+            if (
+                problem.inputs.count > 32768
+            ):  # or the cost of a call would pass for that of its rows
+                x = problem.inputs.rows(0, min(rows, 1024, 2**16 // problem.inputs.dim + 16))
+                measure.reference(x, problem.activation)
             reference = _seconds(lambda: measure.reference(x, problem.activation)) / len(x)
         if problem.target:
             many = problem.inputs.rows(0, min(rows, 256))
