@@ -53,7 +53,15 @@ def brackets():
         print_row(name, *(f"{each:.3g}" for each in np.max(results, axis=0)))
 
     low = ridgemc.Gaussian(4, bias_mean=0.3, bias_std=1)
-    show("4 dimensions", [r for name in ACTIVATIONS for r in sampled(low, name, BOX, 0.01, 2)])
+    show(
+        "4 dimensions",
+        [
+            r
+            for name, each in ACTIVATIONS.items()
+            if each.is_boundable
+            for r in sampled(low, name, BOX, 0.01, 2)
+        ],
+    )
     show(*fitted())
     for dim, gap, seeds in [(10, 0.1, 5), (100, 0.25, 5), (10000, 0.25, 2)]:
         measure = ridgemc.Gaussian(dim, variance_decay=2)

@@ -14,7 +14,6 @@ import numpy as np
 
 import ridgemc
 from peers import PEERS
-from ridgemc.networks.activations import ACTIVATIONS
 from timing import best_seconds, print_header, print_row
 
 
@@ -31,6 +30,7 @@ class Shape(NamedTuple):
         return f"{self.activation}, {self.dim} → {self.width} → {outputs}, {self.inputs} inputs"
 
 
+NAMES = ["relu", "gaussian", "tanh", "sigmoid", "gelu", "cos", "he4", "cexp"]  # that peers have
 HEADLINE = [
     Shape("relu", 4, 32768),
     Shape("relu", 10, 32768),
@@ -50,7 +50,11 @@ CLIFFS = [
     Shape("tanh", 384, 1),
     Shape("relu", 10, 2**20, 4),
     Shape("relu", 100, 200),
+    Shape("tanh", 350, 1567, 128),
 ]
+
+
+SMALL = [Shape(name, 10, inputs, 64) for name in ("relu", "tanh") for inputs in (1, 30, 1000)]
 
 
 def random_shapes(count, seed):
@@ -59,7 +63,7 @@ def random_shapes(count, seed):
         dim, inputs, width = np.exp(rng.uniform(np.log([1, 100, 100]), np.log([600, 20000, 8000])))
         outputs = rng.choice([1, 1, 1, 2, 10, 100])
         sizes = map(int, (dim, inputs, width, outputs))
-        yield Shape(str(rng.choice(list(ACTIVATIONS))), *sizes, rng.random() < 0.2)
+        yield Shape(str(rng.choice(NAMES)), *sizes, rng.random() < 0.2)
 
 
 @cache
@@ -97,11 +101,12 @@ def contenders(shape, dtype, names):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cliffs", action="store_true", help="other activations, and odd shapes")
+    parser.add_argument("--small", action="store_true", help="small calls of a small network")
     parser.add_argument("--random", type=int, metavar="COUNT", help="shapes drawn at random")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     options = parser.parse_args()
-    shapes = CLIFFS if options.cliffs else HEADLINE
+    shapes = CLIFFS if options.cliffs else SMALL if options.small else HEADLINE
     shapes = list(random_shapes(options.random, options.seed)) if options.random else shapes
     names = [name for name in options.peers if find_spec(PEERS[name][0])]
 

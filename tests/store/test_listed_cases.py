@@ -74,7 +74,7 @@ def test_every_reader_sees_the_keys_as_coordinates(store, tmp_path):
 
 def test_settings_are_known_also_where_only_some_cases_have_them_by_default(store):
     opened = ridgemc.open(store)
-    assert case_setting(opened, "fit.count").tolist() == [None, None, 16384]
+    assert case_setting(opened, "fit.count").tolist() == [None, None, 200]
     assert case_setting(opened.isel(case=[2, 0]), "inputs.count").tolist() == [40, 30]
     assert case_setting(opened.sel(case=2), "method").tolist() == ["refit"]
 
@@ -210,10 +210,17 @@ def test_keys_that_vary_together_share_a_legend_unless_one_sets_the_colours(stor
     for color in (None, "case"):
         figure = ridgemc.plot(opened, color=color)
         assert len(figure.axes) == 1
-        for text in ("measure_dim, inputs_count, method", "3, 30, sample, -", "2, 40, refit, 200"):
+        for text in (
+            "dimension, number of inputs, method",
+            "3, 30, sample, -",
+            "2, 40, refit, 200",
+        ):
             assert text in words(figure)
     titles = [ax.get_title() for ax in ridgemc.plot(opened, color="method").axes]
-    assert titles == ["measure_dim = 3, inputs_count = 30", "measure_dim = 2, inputs_count = 40"]
+    assert [title.replace("\n", " ") for title in titles] == [
+        "dimension = 2, number of inputs = 40",
+        "dimension = 3, number of inputs = 30",
+    ]
     compared = ridgemc.plot({"a": opened.isel(case=[0, 1]), "b": run({"measure.dim": [2, 3]})})
     assert [len(ax.get_legend_handles_labels()[1]) for ax in compared.axes] == [2, 2]
 

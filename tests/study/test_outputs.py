@@ -60,7 +60,7 @@ def invoke(line):
         (f"{EXPORT} -o n.npz --inputs ../moved/layer.npz", "the study reads it"),
         (f"{EXPORT} -o n.npz --inputs ./n.npz", "another output goes there"),
         (f"{EXPORT} -o s.zarr/records/case-0-basis.npz", "inside the Zarr store"),
-        (f"{EXPORT} -o n.h5", "must end in .npz or .safetensors"),
+        (f"{EXPORT} -o n.h5", "must end in .npz, .safetensors or .onnx"),
         (f"{EXPORT} -o n.npz --inputs x.npy", "must end in .npz"),
         ("report s.zarr --csv x.csv", "the study reads it"),
         ("report s.zarr --csv table.xlsx", "must end in .csv"),
@@ -83,7 +83,7 @@ def test_a_store_is_not_made_inside_another(moved):
         ridgemc.run("w.toml", "s.zarr/sup_error/c/9")
 
 
-@pytest.mark.parametrize("name", ["n.h5", "n.onnx", "n"])
+@pytest.mark.parametrize("name", ["n.h5", "n.pt", "n"])
 def test_a_network_is_saved_only_as_what_its_suffix_says(tmp_path, name):
     with pytest.raises(ridgemc.InputError, match="must end in"):
         ridgemc.Network([[1]], [0], [1], "relu").save(tmp_path / name)

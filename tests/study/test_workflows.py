@@ -113,7 +113,7 @@ def test_a_sweep_supplies_and_overrides_keys(tmp_path):
             r"inputs: .*wide.npy: the shape is \(2, 4",
         ),
         (FILE_INPUTS, 'kind = "file"\npath = "nan.npy"', "inputs: .*nan.npy: input 1, column 1"),
-        (FILE_INPUTS, 'kind = "file"\npath = "net.npz"', "inputs: .*net.npz: inputs must be a"),
+        (FILE_INPUTS, 'kind = "file"\npath = "net.npz"', "inputs: .*net.npz: .*name one"),
         (FILE_INPUTS, 'kind = "file"\npath = "."', "inputs: "),
         (GAUSSIAN, 'kind = "atoms"\npath = "net.npz"', "measure: .*net.npz: .*saved for 'tanh'"),
         (GAUSSIAN, 'kind = "atoms"\npath = "wide.npy"', "measure: .*wide.npy: cannot be read"),
@@ -149,7 +149,7 @@ POINTS = np.arange(12.0).reshape(4, 3)
         ("gaussian", {"method": "refit", "inputs": POINTS[1:], "fit": POINTS}, "fit: .*include"),
         ("gaussian", {"search_sup": True, "inputs": POINTS}, "search_sup: needs box"),
         ("estimated density", {"search_sup": True}, "search_sup: .*only estimated"),
-        ("fourier", {"activation": "cos"}, "needs the activation cexp"),
+        ("fourier", {"activation": "tanh"}, "needs the activation cos or cexp"),
     ],
 )
 def test_what_cannot_be_done_is_refused(name, keys, message):

@@ -117,11 +117,9 @@ def arrange(
 
 
 def _name(case: Labels, colored: list[str], words: Words) -> str:
-    """Where a case of a `[[sweep]]` lacks some keys, values alone would not say whose they are."""
     own = {key: case[key] for key in colored if key in case}
-    if None in own.values():
-        pairs = (f"{words.key(k)} = {words.value(v)}" for k, v in own.items() if v is not None)
-        return ", ".join(pairs) or "not set"
+    if own and set(own.values()) == {None}:
+        return "not set"
     return ", ".join(map(words.value, own.values())) or ("not swept" if colored else "mean")
 
 

@@ -18,10 +18,10 @@ from ridgemc.common.disk import reading
 from ridgemc.common.folder import Folder
 from ridgemc.common.spec import PathText
 from ridgemc.errors import InputError
-from ridgemc.inputs import archives
+from ridgemc.inputs import archives, given
 from ridgemc.inputs.base import InputSet, InputsSpec
 from ridgemc.inputs.columns import Header
-from ridgemc.inputs.given import SENT_BYTES, Given
+from ridgemc.inputs.given import Given
 from ridgemc.inputs.labelled import zarr_header
 from ridgemc.inputs.layout import Columns
 from ridgemc.inputs.parquet import Parquet
@@ -143,8 +143,8 @@ class FileSpec(InputsSpec):
         with s3.os_errors(), tempfile.TemporaryDirectory() as folder:
             if self._suffix not in (".npy", ".npz", ".nc", ".nc4") and not self.is_table:
                 return _zarr(url, space.dim if space else None)
-            if files.size(url) > SENT_BYTES:
-                limit = f"{SENT_BYTES >> 20} MiB"
+            if files.size(url) > given.SENT_BYTES:
+                limit = f"{given.SENT_BYTES >> 20} MiB"
                 raise InputError(f"on object storage, inputs above {limit} must be Zarr")
             fetched = Path(folder, f"inputs{self._suffix}")
             fetched.write_bytes(files.cat_file(url))

@@ -77,7 +77,8 @@ class Polish(Greedy):
     def _polished(self, greedy: Fitted, width: int, groups: list[Targets]) -> dict[str, Array]:
         targets, best = reduce(add, groups), greedy.network(self.problem, width)
         seed = self.problem.sequences.stream.seed
-        generator = Stream(seed, (Purpose.POLISHING, greedy.trial, width)).generator()
+        trial = 0 if self.is_deterministic else greedy.trial
+        generator = Stream(seed, (Purpose.POLISHING, trial, width)).generator()
         rows = Samples.joined([Samples(x, y / self._output_scales) for x, y in targets])
         validation = rows.take(self._validation.rows)
         # Without any copy of a validation point.

@@ -81,7 +81,7 @@ class Network:
         if (
             type(x) is np.ndarray
             and x.size <= most
-            and x.dtype is dtype
+            and x.dtype == dtype
             and x.shape[-1:] == a.shape[1:]
         ):
             rows = x if x.ndim == 2 else x.reshape(-1, a.shape[1])
