@@ -158,3 +158,19 @@ def test_worst_inputs_of_different_dimensions_share_a_store(tmp_path):
     ridgemc.run(ridgemc.Workflow(sweep=sweep, **keys), tmp_path / "s")
     lengths = ridgemc.open(tmp_path / "s").worst_input.count("coordinate").squeeze()
     assert lengths.values.tolist() == [[0, 2], [0, 300]]
+
+
+def test_a_search_along_leading_axes_finds_what_one_along_all_does(monkeypatch):
+    keys = {"measure": ridgemc.Gaussian(200, variance_decay=2), "activation": "relu", "trials": 2}
+    inputs = {
+        "kind": "box",
+        "count": 20,
+        "low": list(-0.5 / np.arange(1, 201)),
+        "high": list(1 / np.arange(1, 201)),
+    }
+    workflow = ridgemc.Workflow(inputs=inputs, widths=[64], search_sup=True, **keys)
+    quick = ridgemc.run(workflow)
+    monkeypatch.setattr("ridgemc.metrics.landscape._LEADING", 1)
+    thorough = ridgemc.run(workflow)
+    assert not quick.worst_input.equals(thorough.worst_input)
+    assert (quick.sup_searched > 0.99 * thorough.sup_searched).all()

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ridgemc.common.arrays import Array
+from ridgemc.common.arrays import Array, power_of_two_below
 from ridgemc.common.folder import Folder
 from ridgemc.common.spec import Spec
 from ridgemc.networks.spaces import Space
@@ -92,3 +92,8 @@ class InputsSpec(Spec, ABC):
         """The keys that a `[fit]` table of this kind takes over from these inputs."""
         is_alike = self.is_generated and kind is type(self)
         return self.model_dump(exclude={"kind", "count"}) if is_alike else {}
+
+
+def rows_at_once(dim: int) -> int:
+    """For a pass over given rows: about 16 MiB of them."""
+    return power_of_two_below(2**21 // dim)

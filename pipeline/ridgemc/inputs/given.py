@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from ridgemc.common.arrays import Array, plain_array, power_of_two_below
+from ridgemc.common.arrays import Array, plain_array
 from ridgemc.common.folder import Folder
 from ridgemc.errors import InputError, RunError
-from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec
+from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec, rows_at_once
 from ridgemc.inputs.columns import Header
 from ridgemc.inputs.labelled import array_header
 from ridgemc.networks.spaces import Space
@@ -114,7 +114,7 @@ class Given(InputSet):
     def _scan(self) -> None:
         """One pass that checks every value, before any work starts."""
         digest, self.largest_square = hashlib.sha256(), 0.0
-        step, ends = power_of_two_below(2**21 // self.dim), []
+        step, ends = rows_at_once(self.dim), []
         for start in range(0, self.count, step):
             rows = self.rows(start, min(start + step, self.count))
             if not np.isfinite(rows).all():

@@ -64,9 +64,8 @@ class Timings:
         if measure.is_estimated:
             reference = measure.estimate_draws * (draw / rows + pair)
         else:
-            if (
-                problem.inputs.count > 32768
-            ):  # or the cost of a call would pass for that of its rows
+            # On few rows, the cost of a call would pass for that of its rows.
+            if problem.inputs.count > 32768 and not any(measure.unproved_parts(problem.activation)):
                 x = problem.inputs.rows(0, min(rows, 1024, 2**16 // problem.inputs.dim + 16))
                 measure.reference(x, problem.activation)
             reference = _seconds(lambda: measure.reference(x, problem.activation)) / len(x)

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ridgemc.common.arrays import Array, power_of_two_below
+from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError
 from ridgemc.inputs import InputSet
+from ridgemc.inputs.base import rows_at_once
 from ridgemc.inputs.hashing import row_keys
 from ridgemc.sampling.streams import Stream
 
@@ -107,7 +108,7 @@ def _rounding(rows: Array) -> Array:
 
 
 def blocks_of(inputs: InputSet, count: int) -> Iterator[Array]:
-    step = power_of_two_below(2**21 // inputs.dim)
+    step = rows_at_once(inputs.dim)
     return (inputs.rows(top, min(top + step, count)) for top in range(0, count, step))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -26,6 +25,7 @@ from ridgemc.methods.polish import Polish
 from ridgemc.narrowing.by_method import Ladder, Thinning
 from ridgemc.narrowing.by_polishing import Polishing
 from ridgemc.narrowing.checks import Checker
+from ridgemc.narrowing.meter import Meter
 from ridgemc.narrowing.rows import Rows, gathered
 from ridgemc.narrowing.search import own_neurons
 from ridgemc.networks import files
@@ -41,7 +41,6 @@ from ridgemc.targets.base import FEWEST_ROWS
 from ridgemc.targets.function import Function
 from ridgemc.workflow.workflow import Workflow
 
-_log = logging.getLogger(__name__)
 _MANY_INPUTS = 32
 
 
@@ -147,7 +146,7 @@ def narrowed(
             with located("curvature asks for a proof"):
                 case.certificate().check(1)
     destination = export.Destination(output, request.precision, problem, case.settings, case.folder)
-    meter = _Meter(request, progress or (lambda share: None))
+    meter = Meter(request.width, progress or (lambda share: None))
     with choice.start(core_count()) as engine:
         checker = Checker(Calls("narrow", case.certifying(), engine, meter.report), is_sup)
         rows, size = gathered(checker.calls, with_boundary=checker.searches), checker.size
@@ -182,34 +181,6 @@ def narrowed(
     relative_error = error / size if size else math.inf if error else 0.0
     metric = "sup" if is_sup else "l2"
     return Narrowed(network, error, relative_error, metric, error <= goal, check.is_certified, how)
-
-
-class _Meter:
-    """Progress by how far the error has fallen, or the width has grown."""
-
-    def __init__(self, request: Request, progress: Callable[[float], None]) -> None:
-        self._width, self._progress, self._share = request.width, progress, 0.0
-        self._first: float | None = None
-        self.goal: float | None = None
-
-    def tell(self, width: int, error: float) -> None:
-        _log.debug("%d neurons: error about %.3g", width, error)
-        self._first = self._first or error
-        if self._width:
-            done = (width / self._width) ** 2 / 2
-        elif self.goal and self._first > self.goal and error > self.goal:
-            done = (
-                max(math.log(self._first / error) / math.log(self._first / self.goal), 0) ** 3 / 2
-            )
-        else:
-            done = 0.5
-        self._share = max(done, self._share + (0.95 - self._share) / (8 if done >= 0.5 else 50))
-
-    def report(self, _: float) -> None:
-        self._progress(self._share)
-
-    def finish(self) -> None:
-        self._progress(1.0)
 
 
 def _source_keys(

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ridgemc.common.arrays import Array, power_of_two_below
+from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError
 from ridgemc.inputs import InputSet
+from ridgemc.inputs.base import rows_at_once
 from ridgemc.inputs.given import Given
 from ridgemc.inputs.hashing import random_share, row_keys
 from ridgemc.networks.spaces import Space
@@ -21,7 +22,7 @@ class Data(Target):
 
     def split(self, held_out: float, stream: Stream) -> tuple[InputSet, InputSet]:
         """The rows that are held out, and the others. Rows with equal inputs stay together."""
-        step, keys, squares = _step(self.inputs.dim), [], []
+        step, keys, squares = rows_at_once(self.inputs.dim), [], []
         for top in range(0, self._x.count, step):
             keys.append(row_keys(x := self._x.rows(top, top + step)))
             squares.append(self.inputs.squared_norms(x))
@@ -60,9 +61,5 @@ class Part(InputSet):
 
 def _taken(array: Given, places: Array) -> Array:
     """Rows at rising places, read in runs that stay small however far apart these are."""
-    runs = np.split(places, np.flatnonzero(np.diff(places // _step(array.dim))) + 1)
+    runs = np.split(places, np.flatnonzero(np.diff(places // rows_at_once(array.dim))) + 1)
     return np.concatenate([array.rows(run[0], run[-1] + 1)[run - run[0]] for run in runs])
-
-
-def _step(dim: int) -> int:
-    return power_of_two_below(2**21 // dim)

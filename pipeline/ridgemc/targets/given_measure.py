@@ -1,5 +1,7 @@
 """A user's measure, as a source of neurons for a target."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ridgemc.common.arrays import Array
@@ -41,6 +43,9 @@ class _ForEachOutput(Measure):
     @property
     def is_estimated(self) -> bool:
         return self._single.is_estimated
+
+    def unproved_parts(self, activation: Activation) -> Iterator[tuple[Measure, Activation]]:
+        return self._single.unproved_parts(activation)
 
     def draw(self, source: Source) -> Neurons:
         a, c, w = self._single.draw(source)
