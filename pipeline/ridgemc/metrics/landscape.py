@@ -9,7 +9,7 @@ import numpy as np
 from ridgemc.common.arrays import Array
 from ridgemc.inputs import CompactSet
 from ridgemc.inputs.generated import Box
-from ridgemc.networks.evaluator import Evaluator
+from ridgemc.networks.evaluator import UNROLLED_DIM, Evaluator
 from ridgemc.networks.gradients import difference_gradient, gradient
 from ridgemc.networks.neurons import Neurons
 from ridgemc.optimize.ascent import ascend
@@ -36,11 +36,11 @@ class Landscape:
     ) -> tuple[Array, Array]:
         """The ends and heights of climbs from `known` points, and from so many fresh ones."""
         if (leading := self._on_leading_axes()) is None:
-            return self._peaks(fresh, reference, known, count)
+            return self._peaks(fresh, reference, known, count, (15, 60))
         is_kept = np.zeros(fresh.shape[1], bool)
         is_kept[leading.axes] = True
         reference = self.problem.function(self.region.embed(fresh * is_kept))
-        ends, heights = leading._peaks(fresh * is_kept, reference, known * is_kept, count)
+        ends, heights = leading._peaks(fresh * is_kept, reference, known * is_kept, count, (6, 24))
         # The other axes do so little that the error is nearly linear along them.
         best = ends[np.argsort(-heights)[: max(4, count // 4)]]
         heights, gradients = self._heights_and_gradients(best)
@@ -50,23 +50,26 @@ class Landscape:
         return self.climb(starts[np.argsort(-heights)[: len(best)]], steps=6)
 
     def _peaks(
-        self, fresh: Array, reference: Array, known: Array, count: int
+        self, fresh: Array, reference: Array, known: Array, count: int, steps: tuple[int, int]
     ) -> tuple[Array, Array]:
         gaps = self._values(self.region.embed(fresh)) - reference
         worst_first = fresh[np.argsort(-self.problem.measure.outputs.squared_norms(gaps))]
         scout_count = max(count * (1 + (count > STARTS)), len(fresh) * _SCOUTS // _SCREENED)
-        scouts, heights = self.climb(worst_first[:scout_count], steps=15)
-        return self.climb(np.vstack([known, scouts[np.argsort(-heights)[:count]]]), steps=60)
+        scouts, heights = self.climb(worst_first[:scout_count], steps[0])
+        return self.climb(np.vstack([known, scouts[np.argsort(-heights)[:count]]]), steps[1])
 
     def _on_leading_axes(self) -> Landscape | None:
         """If a few axes of a box do nearly all that the inputs do to the neurons of a measure."""
         (a, c, v), region = self.neurons, self.region
-        if type(region) is not Box or region.dim < 64 or self.problem.target:
+        if type(region) is not Box or region.dim <= 3 * UNROLLED_DIM or self.problem.target:
             return None
         some = slice(256)  # for a fit, the neurons that were chosen first
         effects = self.problem.measure.outputs.norms(v[some]) @ abs(a[some]) * region.scales
         order = np.argsort(-effects, kind="stable")
-        axes = np.sort(order[: 1 + effects[order].cumsum().searchsorted(_LEADING * effects.sum())])
+        count = 1 + effects[order].cumsum().searchsorted(_LEADING * effects.sum())
+        axes = np.sort(
+            order[: max(count, UNROLLED_DIM + 1)]
+        )  # or each count would compile a kernel
         if 3 * len(axes) > region.dim:
             return None
         kept = a.take(axes, axis=1)
@@ -78,7 +81,8 @@ class Landscape:
 
     def climb(self, starts: Array, steps: int) -> tuple[Array, Array]:
         """Where each start ends, and how high."""
-        return ascend(self._heights_and_gradients, self.region.project, starts, steps)
+        first = 0.03 if isinstance(self.axes, slice) else 0.4  # peaks there are near corners
+        return ascend(self._heights_and_gradients, self.region.project, starts, steps, first)
 
     def _heights_and_gradients(self, coefficients: Array) -> tuple[Array, Array]:
         measure, activation = self.problem.measure, self.problem.activation

@@ -16,7 +16,7 @@ from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.tiles import FEWEST_INPUTS, Library, OnNumPy, Tiles, overflow_error
 
 # Unrolling a short product gains a tenth, and costs a compilation for each dimension.
-_UNROLLED_DIM, _UNROLLED_INPUTS = 32, 512
+UNROLLED_DIM, _UNROLLED_INPUTS = 32, 512
 
 NOT_FINITE = "the network's value is a NaN or has overflowed"
 
@@ -112,7 +112,7 @@ class Evaluator:
         self, panels: Array, a: Array, c: Array, v: Array, cuts: Sequence[int]
     ) -> Array:
         (inputs, dim), columns = self.x.shape, v.shape[2]
-        unrolled = columns == 1 and dim <= _UNROLLED_DIM and inputs >= _UNROLLED_INPUTS
+        unrolled = columns == 1 and dim <= UNROLLED_DIM and inputs >= _UNROLLED_INPUTS
         variant = dense.Variant.for_weights(self.activation.name, v, dim if unrolled else None)
         scratch = (len(panels), columns, panels.shape[2])
         recent, totals = aligned(scratch, self.dtype), np.empty(scratch)

@@ -12,6 +12,7 @@ def ascend(
     project: Callable[[Array], Array],
     starts: Array,
     steps: int,
+    first_length: float = 0.03,
 ) -> tuple[Array, Array]:
     """Where each start ends, and how high. The set has a size of about 1 in every coordinate.
 
@@ -22,7 +23,7 @@ def ascend(
     points = starts.copy()
     heights, gradients = height_and_gradient(points)
     beyond = gradients.copy()  # at the other end of the last step
-    lengths = np.full((3, len(points), 1), 0.03)
+    lengths = np.full((3, len(points), 1), first_length)
     for step in range(steps):
         turn = step % 3
         if turn == 0:
