@@ -40,7 +40,7 @@ class Landscape:
         is_kept = np.zeros(fresh.shape[1], bool)
         is_kept[leading.axes] = True
         reference = self.problem.function(self.region.embed(fresh * is_kept))
-        ends, heights = leading._peaks(fresh * is_kept, reference, known * is_kept, count, (6, 24))
+        ends, heights = leading._peaks(fresh * is_kept, reference, known * is_kept, count, (9, 36))
         # The other axes do so little that the error is nearly linear along them.
         best = ends[np.argsort(-heights)[: max(4, count // 4)]]
         heights, gradients = self._heights_and_gradients(best)
