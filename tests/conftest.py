@@ -40,3 +40,14 @@ def registries():
     for registry, contents in before:
         registry.clear()
         registry.update(contents)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each activation compiles its own kernels, so quick tests take these in one file only."""
+    rarer = ("gelu_tanh", "silu", "softplus", "erf", "relu2")
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        is_rare = any(isinstance(each, str) and each in rarer for each in values)
+        if is_rare and item.path.name != "test_activations.py":
+            item.add_marker(pytest.mark.slow)

@@ -26,7 +26,7 @@ from ridgemc.workflow.case import case_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LONG = ("README", "analysis", "certificates", "own-measures", "store", "targets")
+LONG = ("README", "analysis", "certificates", "narrowing", "own-measures", "store", "targets")
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 

@@ -207,6 +207,7 @@ def test_a_fine_grid_confirms_the_error(seed):
     assert worst <= found.error * (1 if found.is_certified else 1.1)
 
 
+@pytest.mark.slow
 def test_a_trained_layer_is_thinned_on_its_own_inputs():
     folder = plain.WORKFLOWS / "digits"
     wide, x = ridgemc.Network.load(folder / "network.npz"), np.load(folder / "held_out.npy")
@@ -217,6 +218,7 @@ def test_a_trained_layer_is_thinned_on_its_own_inputs():
     assert np.linalg.norm(values_of(found.network, x) - wide(x)) <= 0.1 * np.linalg.norm(wide(x))
 
 
+@pytest.mark.slow
 def test_a_fit_of_data_is_not_stopped_by_its_error_on_the_rows_that_it_fits():
     x = np.random.default_rng(0).uniform(-1, 1, (150, 2))
     assert ridgemc.narrow({"x": x, "y": hill(x)}, "tanh", error=0.01, method="greedy").reached
@@ -244,6 +246,7 @@ def test_the_error_of_an_estimated_source_counts():
     assert "for the estimate of the source" in found.checked_by
 
 
+@pytest.mark.slow
 def test_the_command_needs_no_count_and_checks_the_rounded_network(tmp_path, command):
     text = (
         'activation = "tanh"\ninputs.kind = "box"\nmeasure.kind = "atoms"\nmeasure.path = "w.npz"'
