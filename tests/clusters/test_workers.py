@@ -17,6 +17,7 @@ import numpy as np
 import psutil
 import pytest
 from distributed import Client, LocalCluster, SchedulerPlugin
+from distributed.comm import CommClosedError
 
 import ridgemc
 from live_runs import assert_same_bits, finish, free_port, listening, started, wait_until
@@ -320,3 +321,14 @@ def test_six_workers_start_on_one_cold_kernel_cache(study, tmp_path):
     assert finish(*study.command(), env=environment).returncode == 0
     assert {path: path.stat().st_mtime_ns for path in cache.rglob("*.nb?")} == kernels
     assert_same_bits(ridgemc.open(study.store), expected)
+
+
+def test_a_connection_that_closes_during_a_fetch_is_named(monkeypatch):
+    async def closed(future):
+        raise CommClosedError
+
+    monkeypatch.setattr("ridgemc.clusters.remote._fetch", closed)
+    keys = {"inputs": np.eye(2), "activation": "relu", "trials": 1, "widths": [4]}
+    workflow = ridgemc.Workflow(measure=ridgemc.Gaussian(2), **keys)
+    with cluster_in_this_process(1) as client, pytest.raises(ridgemc.RunError, match="was lost"):
+        ridgemc.run(workflow, cluster=client)

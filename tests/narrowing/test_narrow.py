@@ -191,7 +191,7 @@ def varied_call(seed):
         lambda x: 1 / (1 + 4 * plain.norms(x - 0.3 * w[:, 0]) ** 2),
         lambda x: abs(x @ w) ** 1.5,
     ][seed % 5 - 2]
-    if seed % 5 == 2 and dim < 3:
+    if seed % 5 == 2 and dim < 3 and activation != "relu2":
         keys["curvature"] = abs(w).sum(axis=1).max() ** 2
     return source, source(x), activation, {"kind": kind, "dim": dim}, x, keys
 

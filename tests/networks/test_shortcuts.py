@@ -47,6 +47,7 @@ HOSTILE = {
     "offset": lambda n, x: (n | {"c": n["c"] - n["a"].sum(axis=1) * 50}, x + 50),
     "two clusters": lambda n, x: (n, x * 1e-9 + 9 * np.sign(x)),
     "one point": lambda n, x: (n, 0 * x + 0.3),
+    "subnormal": lambda n, x: (n, x * 1e-310),
     "an outlier": lambda n, x: (n, np.vstack([x, 1e7 * x[:1]])),
 }
 
@@ -60,7 +61,7 @@ def test_hostile_networks_are_right_or_left_to_the_dense_kernel(kind):
         if found := interpolated(arrays, x, [1, 1000]):
             used += 1
             assert_agrees(found, arrays, x, [1, 1000])
-    assert bool(used) == (kind not in ("steep", "one huge direction", "an outlier"))
+    assert bool(used) == (kind not in ("steep", "one huge direction", "subnormal", "an outlier"))
 
 
 def test_too_few_cells_are_noticed(monkeypatch):

@@ -16,7 +16,8 @@ def reporter() -> Iterator[Callable[[float], None]]:
     log = logging.getLogger("ridgemc")
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
-    logging.getLogger("distributed.client").disabled = True  # tracebacks of what we report
+    for name in ("distributed.client", "distributed.batched"):  # tracebacks of what we report
+        logging.getLogger(name).disabled = True
     if not sys.stderr.isatty():
         yield _LogLines()
         return

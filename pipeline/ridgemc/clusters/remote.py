@@ -15,6 +15,7 @@ from weakref import WeakSet
 import cloudpickle
 import distributed
 from dask.task_spec import Task, TaskRef
+from distributed.comm import CommClosedError
 
 from ridgemc.clusters.version_check import version_checked
 from ridgemc.clusters.waiting import Reminder, result_of
@@ -140,7 +141,7 @@ class OnCluster:
     def _start(self, coroutine: Any) -> Future[Any]:
         """On the client's own event loop, so that the run loop never waits for a worker."""
         loop: Any = self._client.loop
-        return asyncio.run_coroutine_threadsafe(coroutine, loop.asyncio_loop)
+        return asyncio.run_coroutine_threadsafe(_while_connected(coroutine), loop.asyncio_loop)
 
 
 @contextmanager
@@ -159,6 +160,13 @@ class _Shared(TaskRef):
     def __init__(self, future: distributed.Future[Any]) -> None:
         super().__init__(future.key)
         self._future = future
+
+
+async def _while_connected(coroutine: Any) -> Any:
+    try:
+        return await coroutine
+    except CommClosedError as error:
+        raise RunError("the connection to the scheduler was lost") from error
 
 
 async def _fetch(future: distributed.Future[Any]) -> Any:

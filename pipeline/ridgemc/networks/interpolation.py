@@ -101,6 +101,8 @@ def cell_counts(
     columns = len(cuts) * v.shape[1] * (1 + (activation.is_complex or v.dtype.kind == "c"))
     if len(c) * (12 + v.shape[1]) < 24 * _READING_PAIRS * columns:
         return None
+    if ((high > low) & (high - low < 1e-290)).any():  # 1 / h would overflow
+        return None
     sizes, spans = np.linalg.norm(v, axis=1), abs(a) * (high - low)
     reach = abs(c + a @ (low / 2 + high / 2)) + spans.sum(axis=1) / 2
     heights = (sizes * largest_values(activation.name, reach)).cumsum()[ends]
