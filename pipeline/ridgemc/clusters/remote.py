@@ -15,7 +15,7 @@ from weakref import WeakSet
 import cloudpickle
 import distributed
 from dask.task_spec import Task, TaskRef
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from ridgemc.clusters.version_check import version_checked
 from ridgemc.clusters.waiting import Reminder, result_of
