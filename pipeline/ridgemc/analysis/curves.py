@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 Labels: TypeAlias = dict[str, Any]
 
+ENDS = ("", "_low", "_high")  # of the names of an estimate and of its interval
 _EQUAL = 1e-9  # trials that an extension added equal the earlier ones only to rounding
 _LEAST = 1e-6  # of a squared error is left without its floor, so that it has a logarithm
 
@@ -182,7 +183,7 @@ class Curves:
         """Name an estimate (curve, ...) and its two ends, which a deterministic curve lacks."""
         ends = values[1:].copy()
         ends[:, self.deterministic] = np.nan
-        return {name: values[0], f"{name}_low": ends[0], f"{name}_high": ends[1]}
+        return {name + end: each for end, each in zip(ENDS, (values[0], *ends), strict=True)}
 
     @property
     def mean(self) -> Array:

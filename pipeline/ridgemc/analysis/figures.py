@@ -14,7 +14,7 @@ from ridgemc.analysis.canvas import (
     Key,
     tick_widths,
 )
-from ridgemc.analysis.curves import Curves
+from ridgemc.analysis.curves import ENDS, Curves
 from ridgemc.analysis.layout import Style
 from ridgemc.analysis.metrics import STRONGEST
 from ridgemc.analysis.panels import (
@@ -157,7 +157,7 @@ def _paint_local_rates(ax: Axes, members: list[tuple[Case, Style]]) -> Key:
     ax.set(xscale="log")
     key: Key = {}
     for case, style in members:
-        slope, *band = (case.values[f"local_slope{end}"] for end in ("", "_low", "_high"))
+        slope, *band = (case.values[f"local_slope{end}"] for end in ENDS)
         key |= _paint_curve(ax, case, style, slope, band, "95% band", len(members))
     tick_widths(ax, sorted({width for case, _ in members for width in case.widths}))
     ax.axhline(0, color=GREY, linewidth=0.6)

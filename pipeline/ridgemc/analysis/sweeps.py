@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from ridgemc.analysis.canvas import GREY, Key, as_typed
-from ridgemc.analysis.curves import Curves
+from ridgemc.analysis.curves import ENDS, Curves
 from ridgemc.analysis.layout import Style
 from ridgemc.analysis.metrics import STRONGEST
 from ridgemc.analysis.panels import (
@@ -32,7 +32,6 @@ from ridgemc.common.labels import dimension_name, position
 from ridgemc.errors import InputError, suggestion
 
 _QUANTITIES = ("error", "slope", "constant")
-_ENDS = ("", "_low", "_high")
 _MOST_TICKS = 10
 
 
@@ -64,10 +63,10 @@ def plot_against(
                 rate_arrays(curves, trend_of(curves)),
                 curves.unit(relative and y != "slope"),
             )
-            return {"ends": np.stack([rates[y + end] / unit for end in _ENDS], axis=1)}
+            return {"ends": np.stack([rates[y + end] / unit for end in ENDS], axis=1)}
         summary = summary_arrays(curves, trend_of(curves), np.zeros(0), relative)
         place = position("width", width, curves.widths.tolist())
-        return {"ends": np.stack([summary[f"mean_error{end}"][:, place] for end in _ENDS], axis=1)}
+        return {"ends": np.stack([summary[f"mean_error{end}"][:, place] for end in ENDS], axis=1)}
 
     cases = cases_of(studies, statistics, compared=len(named) > 1)
     if any(x not in case.labels for case in cases):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgemc.analysis.curves import label_text
+from ridgemc.analysis.curves import ENDS, label_text
 from ridgemc.analysis.metrics import (
     CERTIFIED,
     SUPREMA,
@@ -21,7 +21,7 @@ from ridgemc.analysis.report import Record, Report, Target
 from ridgemc.analysis.representation import BOUNDS_REMARK
 from ridgemc.common.labels import rounded_up
 
-_INTERVAL, _ENDS = "95% interval", ("", "_low", "_high")
+_INTERVAL = "95% interval"
 
 
 class Table(NamedTuple):
@@ -47,7 +47,7 @@ def rates_table(report: Report) -> Table:
 
     def cells(record: Record, end_means: list[float], unit: float) -> list[str]:
         overlap = record["fit_overlap"]
-        scaled = record | {f"constant{end}": record[f"constant{end}"] / unit for end in _ENDS}
+        scaled = record | {f"constant{end}": record[f"constant{end}"] / unit for end in ENDS}
         constant = [_number(scaled["constant"], ".3g"), _interval(scaled, "constant", ".3g")]
         return [
             record["metric"],

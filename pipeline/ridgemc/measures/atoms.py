@@ -51,7 +51,9 @@ class AtomsSpec(MeasureSpec):
         used = {shards.get(key) for key in found.keys.values()}
         for name in sorted({*shards.values()}):
             shard = str(Path(self.path).with_name(name))
-            folder.read(shard) if name in used else folder.protect(shard)
+            folder.protect(shard)
+            if name in used:
+                folder.read(shard)
         atoms.origin, atoms.has_inner_bias = (str(path), file.activation), "c" in found.keys
         return atoms
 

@@ -19,10 +19,9 @@ from ridgemc.methods.greedy import Greedy
 from ridgemc.narrowing.checks import Check, Checker, Fit
 from ridgemc.narrowing.rows import Rows
 from ridgemc.narrowing.search import WidthSearch, is_too_slow, own_neurons
-from ridgemc.networks.evaluator import Evaluator
 from ridgemc.problems.problem import Problem
 from ridgemc.targets.data import Data, Part
-from ridgemc.targets.model import Samples
+from ridgemc.targets.model import Model, Samples
 
 MOST_SAMPLED = 2**20
 _STEP, _LEAP = 2 ** (1 / 4), 4
@@ -130,5 +129,5 @@ def _on_rows(
 ) -> tuple[Fit, Array]:
     problem, weights = experiment.problem, experiment.problem.measure.outputs.weights
     neurons, bias = fit = networks.network(problem, width)
-    gaps = Evaluator(rows.x, problem.activation).values(neurons) + bias - rows.y
+    gaps = Model(neurons, np.asarray(bias), 0).residuals(rows, problem.activation)
     return fit, gaps if weights is None else gaps * np.sqrt(weights)

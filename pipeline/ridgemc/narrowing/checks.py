@@ -19,11 +19,10 @@ from ridgemc.methods.base import Whole
 from ridgemc.metrics.certificate import Certificate
 from ridgemc.metrics.landscape import Landscape, fresh_points
 from ridgemc.narrowing.rows import stream_of
-from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
 from ridgemc.problems.problem import Problem
 from ridgemc.targets.data import Data
-from ridgemc.targets.model import Samples
+from ridgemc.targets.model import Model, Samples
 
 _SEARCHES, _FRESH_POINTS, _MOST_TASKS = 4, 32768, 64
 _SECONDS_FOR_A_GOAL, _SECONDS_WITHOUT = (3, 60), (10,)  # of one core, for each try at a bracket
@@ -186,6 +185,7 @@ def _on_inputs(experiment: Experiment, network: Whole, blocks: Array) -> Array:
 
 def _totals(problem: Problem, network: Whole, x: Array, values: Array) -> Array:
     """The number of the squared errors, their sum and their maximum."""
-    gaps = Evaluator(x, problem.activation).values(network.neurons) + network.bias - values
+    model = Model(network.neurons, np.asarray(network.bias), 0)
+    gaps = model.residuals(Samples(x, values), problem.activation)
     squares = problem.measure.outputs.squared_norms(gaps)
     return np.array([len(x), squares.sum(), squares.max()])

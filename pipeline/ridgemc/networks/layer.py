@@ -69,7 +69,7 @@ class Layer(NamedTuple):
         """With weights that this type can hold. Those of short types stay in float32 arrays."""
         if precision == "bfloat16":
             require_extra("safetensors", "ml_dtypes")
-        held = np.result_type(np.float32, np.float64 if precision == "float64" else 1.0)
+        held = np.float64 if precision == "float64" else np.float32
 
         def round_off(array: Array) -> Array:
             if array.dtype.kind == "c":

@@ -77,7 +77,7 @@ class Network:
 
     def __call__(self, x: ArrayLike) -> Array:
         """The values at inputs x (..., d), computed on all cores: (...) or (..., m)."""
-        kernel, most, dtype, (a, c, v, bias), tail = self._direct
+        most, dtype, (a, c, v, bias), tail = self._direct
         if (
             type(x) is np.ndarray
             and x.size <= most
@@ -86,7 +86,7 @@ class Network:
         ):
             rows = x if x.ndim == 2 else x.reshape(-1, a.shape[1])
             values = np.empty((len(rows), len(bias)), dtype)
-            if kernel(np.ascontiguousarray(rows), a, c, v, bias, values):
+            if self._direct_kernel(np.ascontiguousarray(rows), a, c, v, bias, values):
                 return values.reshape(x.shape[:-1] + tail)
         return self._in_blocks(x)
 
@@ -94,18 +94,22 @@ class Network:
         return {"activation": self.activation, "layer": self.layer}
 
     @cached_property
-    def _direct(self) -> tuple[Any, int, np.dtype[Any], tuple[Array, ...], tuple[int, ...]]:
-        """The kernel for small calls, and how many numbers of x that means; and views for it."""
+    def _direct(self) -> tuple[int, np.dtype[Any], tuple[Array, ...], tuple[int, ...]]:
+        """How many numbers of x make a small call, and the type and views that its kernel takes."""
         (a, c, v), dtype, name = self.layer.neurons, self.a.dtype, self.activation.built_in
         bias = np.zeros(v.shape[1], dtype) if self.bias is None else self.bias.reshape(-1)
         arrays, numbers = (a, c, v, bias), self._numbers_per_row
         rows = 2 * _THREADED_WORK // ((self.width + 8) * (numbers + 8))
         is_plain = name and not self.activation.is_complex and numbers <= direct.MOST_NUMBERS
         if not (rows and is_plain and all(each.dtype == dtype for each in arrays)):
-            return None, -1, dtype, arrays, ()
-        variant = Variant.for_weights(str(name), v[:, None], None)
-        most = min(rows, _MOST_DIRECT_ROWS) * a.shape[1]
-        return direct.direct_kernel(variant), most, dtype, arrays, self.v.shape[1:]
+            return -1, dtype, arrays, ()
+        return min(rows, _MOST_DIRECT_ROWS) * a.shape[1], dtype, arrays, self.v.shape[1:]
+
+    @cached_property
+    def _direct_kernel(self) -> Any:
+        """Apart from `_direct`, so that large calls never wait for it to compile."""
+        v = self.layer.neurons.v[:, None]
+        return direct.direct_kernel(Variant.for_weights(self.activation.name, v, None))
 
     def _in_blocks(self, x: ArrayLike) -> Array:
         rows, shape = self._rows(x)
