@@ -9,6 +9,7 @@ import plain
 import ridgemc
 from life import Life
 from ridgemc.networks.activations import ACTIVATIONS
+from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.interpolation import Interpolant, may_suit
 from ridgemc.networks.neurons import Neurons
 
@@ -96,17 +97,21 @@ def test_a_large_call_is_interpolated(monkeypatch):
 def test_small_calls_of_every_shape(name, dtype, outputs, monkeypatch):
     rng = np.random.default_rng(3)
     monkeypatch.delattr(ridgemc.Network, "_in_blocks")
-    for width, dim in ((0, 2), (1, 1), (7, 8), (400, 67), (800, 3), (20, 1000)):
+    for width, dim in ((0, 2), (1, 1), (7, 8), (16, 1), (400, 7), (60, 67), (800, 3), (4, 1000)):
         layer = plain.random_layer(rng, width, dim, outputs) | {"bias": rng.normal(size=outputs)}
         arrays = {key: each.astype(dtype) for key, each in layer.items()} | {"activation": name}
-        network = pickle.loads(pickle.dumps(ridgemc.Network(**arrays)))
-        for shape in ((), (0,), (1,), (2,), (3,), (2, 35)):
+        fenced = np.vstack([arrays["a"], np.full((8, dim), np.nan, dtype)])  # against over-reading
+        network = ridgemc.Network(**arrays | {"a": fenced[:width]})
+        network(np.zeros(dim, dtype))
+        copy = pickle.loads(pickle.dumps(network))
+        for shape in ((), (0,), (1,), (2,), (3,), (2, 5)):
             x = rng.normal(size=(dim, *shape)).astype(dtype).T
             expected = (
                 plain.BETA[name](x @ arrays["a"].T + arrays["c"]) @ arrays["v"] + arrays["bias"]
             )
             tolerance = 100 * np.finfo(dtype).eps * (width + 1)
             np.testing.assert_allclose(network(x), expected, 0, tolerance, strict=True)
+            assert (copy(x) == network(x)).all()
 
 
 @pytest.mark.parametrize("rows", [1, 9])
@@ -118,3 +123,33 @@ def test_a_small_call_refuses_what_a_large_one_does_and_sees_changed_weights(row
         network(x * -1e200)
     network.a[0, 0] = 3
     assert (network(x) == 2).all()
+
+
+@pytest.mark.parametrize(
+    ("width", "dim", "outputs"),
+    [(4100, 130, ()), (300_001, 4, ()), (9, 1100, ()), (2000, 3, (300,))],
+)
+@pytest.mark.parametrize("count", [1, 3])
+def test_few_inputs_on_large_networks(width, dim, outputs, count):
+    rng = np.random.default_rng(4)
+    arrays = plain.random_layer(rng, width, dim, outputs) | {"bias": rng.normal(size=outputs)}
+    network, x = ridgemc.Network(**arrays, activation="relu"), rng.normal(size=(count, dim))
+    expected, scale = plain.evaluate(arrays | {"activation": "relu"}, x)
+    np.testing.assert_allclose(network(x), expected, 0, 100 * EPS * scale, strict=True)
+    network.a[-1], x[:] = -1e200, 1e200
+    with pytest.raises(ridgemc.RunError, match="overflow"):
+        network(x)
+
+
+@pytest.mark.parametrize("name", [name for name in plain.BETA if name != "cexp"])
+def test_fused_gradients_are_those_of_plain_differences(name):
+    rng = np.random.default_rng(5)
+    arrays, x = plain.random_layer(rng, 401, 3) | {"activation": name}, rng.normal(size=(21, 3))
+    arrays["a"][:5] *= 1e3
+    network = ridgemc.Network(**arrays)
+    both = Evaluator(x, network.activation).with_gradients(network.layer.neurons)
+    values, scale = plain.evaluate(arrays, x)
+    assert abs(both[:, 0] - values).max() < 1000 * EPS * scale
+    for axis, step in enumerate(1e-7 * np.eye(3)):
+        slopes = (plain.evaluate(arrays, x + step)[0] - plain.evaluate(arrays, x - step)[0]) / 2e-7
+        np.testing.assert_allclose(both[:, 1 + axis], slopes, 1e-5, 1e-8 * scale)

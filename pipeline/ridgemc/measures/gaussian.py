@@ -81,12 +81,9 @@ class Gaussian(Measure):
         # f depends on x through one number, so a central difference is cheap, and good to 1e-8.
         variances = self._variances(x)
         steps = 1e-4 * variances
-        above, below = (
-            gaussian_mean(activation, self._spec.bias_mean, variances + step)[0]
-            for step in (steps, -steps)
-        )
-        change = (covectors[:, 0] * (above - below)).real
-        slopes = np.divide(change, steps, out=np.zeros_like(steps), where=steps > 0)
+        sides = np.concatenate([variances + steps, variances - steps])
+        above, below = gaussian_mean(activation, self._spec.bias_mean, sides)[0].reshape(2, -1)
+        slopes = (covectors[:, 0] * (above - below)).real / np.where(steps, steps, np.inf)
         return np.asarray(slopes[:, None] * self._stds**2 * x)
 
     def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:

@@ -47,7 +47,7 @@ class Landscape:
         corners = self.region.project(best + np.sign(gradients) * ~is_kept)
         starts = np.vstack([best, corners, known])
         heights = self.problem.measure.outputs.squared_norms(self.errors(self.region.embed(starts)))
-        return self.climb(starts[np.argsort(-heights)[: len(best)]], steps=6)
+        return self.climb(starts[np.argsort(-heights)[: len(best)]], steps=3)
 
     def _peaks(
         self, fresh: Array, reference: Array, known: Array, count: int, steps: tuple[int, int]
@@ -81,16 +81,22 @@ class Landscape:
 
     def climb(self, starts: Array, steps: int) -> tuple[Array, Array]:
         """Where each start ends, and how high."""
-        first = 0.03 if isinstance(self.axes, slice) else 0.4  # peaks there are near corners
-        return ascend(self._heights_and_gradients, self.region.project, starts, steps, first)
+        # On leading axes peaks are near corners, and no short step is needed to find them.
+        pace = () if isinstance(self.axes, slice) else (0.4, 2e-3)
+        return ascend(self._heights_and_gradients, self.region.project, starts, steps, *pace)
 
     def _heights_and_gradients(self, coefficients: Array) -> tuple[Array, Array]:
         measure, activation = self.problem.measure, self.problem.activation
         x, weights = self.region.embed(coefficients), measure.outputs.weights
-        errors = self.errors(x)
+        axes = self.axes
+        both = Evaluator(x[:, axes], activation).with_gradients(self.neurons)
+        values = self._values(x) if both is None else both[:, :1] + self.bias
+        errors, gradients = values - self.problem.function(x), np.zeros(x.shape)
         covectors = errors.conj() if weights is None else errors.conj() * weights
-        gradients, axes = np.zeros(x.shape), self.axes
-        gradients[:, axes] = gradient(self.neurons, activation, x[:, axes], covectors)
+        if both is None:
+            gradients[:, axes] = gradient(self.neurons, activation, x[:, axes], covectors)
+        else:
+            gradients[:, axes] = both[:, 1:] * covectors.real
         if not self.problem.target:
             gradients[:, axes] -= measure.reference_gradient(x, activation, covectors)[:, axes]
         gradients = self.region.pull_back(gradients)

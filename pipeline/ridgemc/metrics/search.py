@@ -72,7 +72,8 @@ class Search(FollowUp):
         problem, region = self.problem, self.problem.inputs
         assert isinstance(region, CompactSet)
         wanted = np.unique(worst["rows"])
-        sampled = np.concatenate([region.coefficients(row, row + 1) for row in wanted])
+        near = np.split(wanted, 1 + np.flatnonzero(np.diff(wanted * region.dim // 2**18)))
+        sampled = np.concatenate([region.coefficients(r[0], r[-1] + 1)[r - r[0]] for r in near])
         stream = Stream(problem.sequences.stream.seed, (Purpose.SEARCH, networks.trial))
         fresh = fresh_points(region, stream.generator())
         reference = problem.function(region.embed(fresh))

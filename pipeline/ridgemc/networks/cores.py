@@ -1,5 +1,6 @@
 """Share the cores between our own threads, without BLAS starting more underneath them."""
 
+import math
 import os
 import sys
 import threading
@@ -56,6 +57,12 @@ def core_count() -> int:
     from dask.system import CPU_COUNT
 
     return int(CPU_COUNT)
+
+
+def slices(count: int, parts: int) -> list[slice]:
+    """At most so many, of equal lengths that fill whole panels."""
+    size = 16 * math.ceil(max(count, 1) / parts / 16)
+    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -47,7 +47,10 @@ class Evaluator:
         elif may_sort and (cells := self._sorted_inputs()):
             sums = _finite(collapsing.prefix_sums(cells, a, c, v, cuts))
         else:
-            sums = self._compiled_sums(panels, a, c, v, cuts)
+            inputs, dim = self.x.shape
+            unrolled = v.shape[2] == 1 and dim <= UNROLLED_DIM and inputs >= _UNROLLED_INPUTS
+            variant = dense.Variant.for_weights(self.activation.name, v, dim if unrolled else None)
+            sums = self._compiled_sums(variant, panels, a, c, v, cuts)
         is_complex = self.activation.is_complex or neurons.v.dtype.kind == "c"
         return sums.view(np.complex128) if is_complex else sums
 
@@ -55,6 +58,16 @@ class Evaluator:
         """The whole sum, (M, m)."""
         width = len(neurons.a)
         return np.asarray(self.prefix_sums(neurons, [width], width >= collapsing.FEWEST_NEURONS)[0])
+
+    def with_gradients(self, neurons: Neurons) -> Array | None:
+        """A real scalar sum and then its gradient, (M, 1 + d); or None if no kernel gives both."""
+        if self.activation.is_complex or neurons.v.shape[1] > 1 or neurons.v.dtype.kind == "c":
+            return None
+        a, c, v = map(self._cast, neurons)
+        if (panels := self._panels_for(a, c)) is None:
+            return None
+        variant = dense.Variant(self.activation.name, self.dtype, None, 1, with_gradient=True)
+        return np.asarray(self._compiled_sums(variant, panels, a, c, v[:, None], [len(a)])[0])
 
     def features(self, a: Array, c: Array) -> Array:
         """β(a_j · x_i + c_j), with a row for each neuron: (n, M)."""
@@ -109,11 +122,15 @@ class Evaluator:
         return real_columns(v)[:, None]
 
     def _compiled_sums(
-        self, panels: Array, a: Array, c: Array, v: Array, cuts: Sequence[int]
+        self,
+        variant: dense.Variant,
+        panels: Array,
+        a: Array,
+        c: Array,
+        v: Array,
+        cuts: Sequence[int],
     ) -> Array:
-        (inputs, dim), columns = self.x.shape, v.shape[2]
-        unrolled = columns == 1 and dim <= UNROLLED_DIM and inputs >= _UNROLLED_INPUTS
-        variant = dense.Variant.for_weights(self.activation.name, v, dim if unrolled else None)
+        inputs, columns = len(self.x), v.shape[2] + variant.with_gradient * a.shape[1]
         scratch = (len(panels), columns, panels.shape[2])
         recent, totals = aligned(scratch, self.dtype), np.empty(scratch)
         sums = np.empty((len(cuts), inputs, columns))

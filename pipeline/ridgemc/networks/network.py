@@ -16,17 +16,15 @@ from ridgemc.common.arrays import Array, finite_array, float_array
 from ridgemc.errors import InputError, RunError, located, require_extra
 from ridgemc.networks import files, interpolation
 from ridgemc.networks.activations import ACTIVATIONS, ActivationLike, as_activation, usual_name
-from ridgemc.networks.cores import core_count, on_all_cores
+from ridgemc.networks.cores import core_count, on_all_cores, slices
 from ridgemc.networks.evaluator import NOT_FINITE, Evaluator
 from ridgemc.networks.interpolation import Interpolant
-from ridgemc.networks.kernels import direct
-from ridgemc.networks.kernels.dense import Variant
 from ridgemc.networks.layer import Layer
+from ridgemc.networks.plain_calls import PlainCall
 from ridgemc.networks.tiles import FEWEST_INPUTS
 
-_THREADED_WORK = 2**22  # multiplications that repay waking a thread
-_MOST_DIRECT_ROWS = 1024
-_FEW_ROWS = 256  # for each core; with fewer, reading the weights is much of the work
+_THREADED_WORK = 2**20  # multiplications that repay waking a thread
+_FEW_ROWS = (256, 96)  # for each core, or in a plain call; with fewer, reading weights is the work
 _BLOCK_ELEMENTS = 2**16  # inputs and outputs of one block, which stay in cache together
 
 
@@ -77,16 +75,11 @@ class Network:
 
     def __call__(self, x: ArrayLike) -> Array:
         """The values at inputs x (..., d), computed on all cores: (...) or (..., m)."""
-        most, dtype, (a, c, v, bias), tail = self._direct
-        if (
-            type(x) is np.ndarray
-            and x.size <= most
-            and x.dtype == dtype
-            and x.shape[-1:] == a.shape[1:]
-        ):
-            rows = x if x.ndim == 2 else x.reshape(-1, a.shape[1])
-            values = np.empty((len(rows), len(bias)), dtype)
-            if self._direct_kernel(np.ascontiguousarray(rows), a, c, v, bias, values):
+        plain, most, dtype, row, outputs, tail = self._small_call
+        if type(x) is np.ndarray and x.size <= most and x.dtype == dtype and x.shape[-1:] == row:
+            rows = x if x.ndim == 2 else x.reshape(-1, *row)
+            values = np.empty((len(rows), outputs), self.layer.v.dtype)
+            if plain.fill(rows, values):
                 return values.reshape(x.shape[:-1] + tail)
         return self._in_blocks(x)
 
@@ -94,36 +87,36 @@ class Network:
         return {"activation": self.activation, "layer": self.layer}
 
     @cached_property
-    def _direct(self) -> tuple[int, np.dtype[Any], tuple[Array, ...], tuple[int, ...]]:
-        """How many numbers of x make a small call, and the type and views that its kernel takes."""
-        (a, c, v), dtype, name = self.layer.neurons, self.a.dtype, self.activation.built_in
-        bias = np.zeros(v.shape[1], dtype) if self.bias is None else self.bias.reshape(-1)
-        arrays, numbers = (a, c, v, bias), self._numbers_per_row
-        rows = 2 * _THREADED_WORK // ((self.width + 8) * (numbers + 8))
-        is_plain = name and not self.activation.is_complex and numbers <= direct.MOST_NUMBERS
-        if not (rows and is_plain and all(each.dtype == dtype for each in arrays)):
-            return -1, dtype, arrays, ()
-        return min(rows, _MOST_DIRECT_ROWS) * a.shape[1], dtype, arrays, self.v.shape[1:]
-
-    @cached_property
-    def _direct_kernel(self) -> Any:
-        """Apart from `_direct`, so that large calls never wait for it to compile."""
-        v = self.layer.neurons.v[:, None]
-        return direct.direct_kernel(Variant.for_weights(self.activation.name, v, None))
+    def _small_call(
+        self,
+    ) -> tuple[PlainCall, int, np.dtype[Any], tuple[int, ...], int, tuple[int, ...]]:
+        """What a call too small for threads needs, down to the most numbers that its x may have."""
+        plain, row, tail = (
+            PlainCall(self.layer, self.activation),
+            self.a.shape[1:],
+            self.v.shape[1:],
+        )
+        rows = 2 * _THREADED_WORK // self._work_per_row
+        rows = rows if rows >= FEWEST_INPUTS and plain.suits(rows) else FEWEST_INPUTS - 1
+        most = rows * row[0] if plain.is_possible else -1
+        return plain, most, self.a.dtype, row, math.prod(tail), tail
 
     def _in_blocks(self, x: ArrayLike) -> Array:
         rows, shape = self._rows(x)
-        neurons = self.layer.neurons
+        neurons, plain = self.layer.neurons, self._small_call[0]
         dtype = self._result_type(rows, self.v, self.v if self.bias is None else self.bias)
         values = np.empty((len(rows), neurons.v.shape[1]), dtype)
         interpolant = self._interpolant(rows, np.finfo(dtype).bits)
-        blocks, runs = self._blocks(len(rows)), [neurons]
+        is_plain = not interpolant and rows.dtype == self.a.dtype and plain.suits(len(rows))
+        blocks, runs = self._blocks(len(rows), is_plain), [neurons]
         # Few rows share out the neurons instead. With the very fewest, BLAS has the cores.
-        if FEWEST_INPUTS <= len(rows) < min(_FEW_ROWS * core_count(), self.width // 4):
-            runs = [neurons.take(run) for run in _slices(self.width, self._parts(len(rows)))]
-            blocks = [slice(None)]
+        if FEWEST_INPUTS <= len(rows) < min(_FEW_ROWS[is_plain] * core_count(), self.width // 4):
+            runs = [neurons.take(run) for run in slices(self.width, self._parts(len(rows)))]
+            blocks, is_plain = [slice(None)], False
 
         def evaluate(block: slice) -> None:
+            if is_plain and plain.fill(rows[block], values[block]):
+                return
             evaluator = Evaluator(rows[block], self.activation, np.finfo(dtype).dtype)
             parts = (
                 [*interpolant.at(rows[block])]
@@ -208,19 +201,22 @@ class Network:
     def _numbers_per_row(self) -> int:
         return int(self.a.shape[1] + math.prod(self.v.shape[1:]))
 
-    def _parts(self, count: int) -> int:
-        # Merely reading a neuron costs what several inputs do, and activating it several products.
-        work = (count + 8) * (self.width + 8) * (self._numbers_per_row + 8)
-        return max(1, min(core_count(), work // _THREADED_WORK))
+    @cached_property
+    def _work_per_row(self) -> int:
+        """Laying an input out costs what some neurons do, and activating one many products."""
+        per_neuron = self._numbers_per_row + (2 if self.activation.built_in == "relu" else 24)
+        return (self.width + 32) * per_neuron * self.a.itemsize // 8
 
-    def _blocks(self, count: int) -> list[slice]:
-        parts, largest = self._parts(count), max(2048, _BLOCK_ELEMENTS // self._numbers_per_row)
-        return _slices(count, parts * math.ceil(max(count, 1) / largest / parts))
+    def _parts(self, count: int, is_plain: bool = False) -> int:
+        work = (count + 8) * self._work_per_row  # reading a neuron costs what several inputs do
+        return max(1, min(core_count(), work // (_THREADED_WORK * (1 if is_plain else 4))))
 
-
-def _slices(count: int, parts: int) -> list[slice]:
-    size = 16 * math.ceil(max(count, 1) / parts / 16)
-    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
+    def _blocks(self, count: int, is_plain: bool = False) -> list[slice]:
+        parts, largest = (
+            self._parts(count, is_plain),
+            max(2048, _BLOCK_ELEMENTS // self._numbers_per_row),
+        )
+        return slices(count, parts * math.ceil(max(count, 1) / largest / parts))
 
 
 def _on_blocks(evaluate: Callable[[slice], None], blocks: list[slice], x: ArrayLike) -> None:

@@ -67,7 +67,11 @@ class Tiles:
         rows, run = library.tile
         run *= rows // min(rows, max(1, len(self._x)))
         sums = np.zeros((len(cuts), len(self._x), v.shape[2]))
-        a, c, v = library.put(a), library.put(c), library.put(v.transpose(1, 0, 2).copy())
+        a, c, v = (
+            library.put(a),
+            library.put(c),
+            library.put(np.ascontiguousarray(v.transpose(1, 0, 2))),
+        )
         edges = [*range(0, cuts[-1], run), cuts[-1]]
         for top in range(0, len(self._x), rows):
             x, w = self._x[top : top + rows], 0

@@ -19,6 +19,7 @@ from ridgemc.networks.kernels import elementary
 from ridgemc.networks.kernels.compiler import compiled, given, inlined
 from ridgemc.networks.kernels.lanes import Lanes, Memory, Register, traced
 from ridgemc.networks.kernels.packing import lane_count
+from ridgemc.networks.kernels.taylor import with_slope
 
 _GROUP = 6
 # Neurons that meet every panel while they are in cache. After each such run, the sums settle.
@@ -33,6 +34,7 @@ class Variant:
     dtype: np.dtype[Any]
     dim: int | None = None
     columns: int | None = None
+    with_gradient: bool = False  # of the one column, in further columns of the sums
 
     @classmethod
     def for_weights(cls, activation: str, v: Array, dim: int | None) -> "Variant":
@@ -40,13 +42,13 @@ class Variant:
         return cls(activation, v.dtype, dim, v.shape[2] if v.shape[2] <= 2 else None)
 
     def __str__(self) -> str:
-        return f"{self.activation}_{self.dtype}_{self.dim}_{self.columns}"
+        return f"{self.activation}_{self.dtype}_{self.dim}_{self.columns}_{self.with_gradient}"
 
 
 def _features(
     variant: Variant, neurons: list[Any], a: Memory, c: Memory, panels: Memory, panel: Any
 ) -> list[tuple[Lanes, ...]]:
-    """The real parts of β(a[j] · x + c[j]) for each of the neurons, on one panel."""
+    """The real parts of β(a[j] · x + c[j]), or β and β′, for each of the neurons on one panel."""
     arguments = [Register(c.spread(j)) for j in neurons]
     for k in a.axis(1, variant.dim):
         x = panels.load(panel, k, 0)
@@ -57,7 +59,10 @@ def _features(
     features: list[tuple[Lanes, ...]] = []
     for start in range(0, len(neurons), 2):  # two at once keep the multipliers busy
         pair = [argument.value for argument in arguments[start : start + 2]]
-        parts = formula(elementary, reduce(Lanes.beside, pair))
+        u = reduce(Lanes.beside, pair)
+        parts = (
+            with_slope(variant.activation, u) if variant.with_gradient else formula(elementary, u)
+        )
         features += zip(*(part.pieces(len(pair)) for part in parts), strict=True)
     return features
 
@@ -75,6 +80,15 @@ def _add_terms(
 ) -> None:
     neurons = a.below(first, count)
     features = _features(variant, neurons, a, c, panels, panel)
+    if variant.with_gradient:
+        pulls = [v.spread(j, 0, 0) * slope for j, (_, slope) in zip(neurons, features, strict=True)]
+        features = [each[:1] for each in features]
+        for k in a.axis(1):
+            [_, column] = a.below(k, 2)
+            total = sums.load(panel, column, 0)
+            for j, pull in zip(neurons, pulls, strict=True):
+                total += a.spread(j, k) * pull
+            sums.store(total, panel, column, 0)
     for k in v.axis(2, variant.columns):
         total = sums.load(panel, k, 0)
         for j, parts in zip(neurons, features, strict=True):
@@ -118,7 +132,8 @@ def summing_kernel(variant: Variant) -> Any:
     It returns whether all are finite. `recent` and `totals` are scratch space of shape
     (panels, columns, lanes).
     """
-    lanes, fixed_columns = lane_count(variant.dtype), variant.columns or 0
+    lanes = lane_count(variant.dtype)
+    fixed_columns = 0 if variant.with_gradient else variant.columns or 0
     add_terms = term_adder(variant)
 
     def prefix_sums(
@@ -131,7 +146,7 @@ def summing_kernel(variant: Variant) -> Any:
         totals: Array,
         out: Array,
     ) -> bool:
-        columns = fixed_columns or v.shape[2]
+        columns = fixed_columns or out.shape[2]
         start, is_finite = 0, True
         for i in range(recent.size):
             recent.flat[i] = totals.flat[i] = 0

@@ -116,6 +116,11 @@ class Lanes:
         size = self.vector.type.count // count
         return [self._picked(range(size * i, size * (i + 1)), self) for i in range(count)]
 
+    def pair_sums(self, other: Lanes) -> Lanes:
+        """Of neighbouring lanes: first these, and then the others."""
+        even, odd = (self._picked(range(i, 2 * self.vector.type.count, 2), other) for i in (0, 1))
+        return even + odd
+
     def _picked(self, lanes: range, other: Lanes) -> Lanes:
         mask = ir.VectorType(ir.IntType(32), len(lanes))(list(lanes))
         return Lanes(self.builder, self.builder.shuffle_vector(self.vector, other.vector, mask))

@@ -35,6 +35,16 @@ def derivative_size(name: str, n: int) -> float:
     return math.inf if name == "relu" else SMOOTH["cos" if name == "cexp" else name].size(n)
 
 
+def with_slope(name: str, u: Lanes) -> list[Lanes]:
+    """β(u) and β′(u), for a real activation."""
+    positive = xp.maximum(u, 0)
+    if name == "relu":
+        return [positive, u.filled(1).unless_negative(u)]
+    if name == "relu2":
+        return [positive * positive, positive * 2]
+    return _sigmoid(u, 1) if name == "sigmoid" else SMOOTH[name].series(u, 1)
+
+
 def largest_values(name: str, reach: Array) -> Array:
     """At least |β(u)| for |u| ≤ reach."""
     if name in ("relu", "gelu", "gelu_tanh", "silu", "softplus"):
