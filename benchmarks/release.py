@@ -82,6 +82,7 @@ def measured(name):
 
 def in_checkout(checkout, *arguments):
     environment = os.environ | {"PYTHONPATH": str(Path(checkout, "pipeline").absolute())}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     return subprocess.check_output([sys.executable, *arguments], env=environment)
 
 

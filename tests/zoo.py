@@ -86,6 +86,7 @@ BUILDERS = {
     "ridgelet": lambda: Example(Ridgelet(6), "he4"),
     "dirichlet mean": lambda: Example(Dirichlet(8), "gaussian", SINE),
     "dirichlet function": lambda: Example(Dirichlet(8, "function"), "tanh", SINE),
+    "swept dirichlet": lambda: Example(Dirichlet(40, "function"), "cexp", SINE),
     "convolution": lambda: Example(torus(7), "relu", SINE),
     "complex convolution on a square": lambda: Example(torus(4, 5, is_complex=True), "cos", SINE),
     "fourier": lambda: Example(kernel_model((2,)), "cexp"),

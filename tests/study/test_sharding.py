@@ -38,6 +38,13 @@ STUDIES = {
     "too many atoms to count": study(
         ridgemc.Atoms(**plain.random_layer(np.random.default_rng(0), 2000, 3)), widths=[3, 20_000]
     ),
+    "swept outputs": ridgemc.Workflow(
+        measure={"kind": "dirichlet", "nodes": 300, "output": "function"},
+        inputs={"kind": "sine", "count": 9, "modes": 5},
+        activation="cexp",
+        trials=1,
+        widths=[3, 256, 700, 3000],
+    ),
     "rejection": study(zoo.known_wave(), activation="cexp", widths=[9, 30_000]),
     "own activation": study(activation=np.tanh, widths=[300, 30_000]),
     "fits and searches": study(
@@ -148,7 +155,8 @@ def test_more_widths_than_fit_in_memory_at_once(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["many neurons", "many inputs", "counted atoms", "too many atoms to count"]
+    "name",
+    ["many neurons", "many inputs", "counted atoms", "too many atoms to count", "swept outputs"],
 )
 def test_sharded_errors_are_those_of_plain_numpy(name, tmp_path):
     workflow, paths = STUDIES[name], {"output": tmp_path / "n.npz", "inputs": tmp_path / "x.npz"}

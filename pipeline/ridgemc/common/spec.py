@@ -1,7 +1,7 @@
 """The rules of every table in a TOML file: strict types, forgiving spelling, plain errors."""
 
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    model_serializer,
     model_validator,
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
@@ -85,6 +86,16 @@ class Spec(BaseModel):
             if key not in cls.model_fields:
                 raise key_error(key, f"unknown key; {suggestion(str(key), cls.model_fields)}")
         return folded
+
+
+def leaving_out(idle_keys: Callable[[Any], Collection[str]]) -> Any:
+    """For a table's class: write it without the keys that its other keys make idle."""
+
+    def serialize(self: Spec, dump: Callable[[Spec], dict[str, Any]]) -> dict[str, Any]:
+        idle = idle_keys(self)
+        return {key: value for key, value in dump(self).items() if key not in idle}
+
+    return model_serializer(mode="wrap")(serialize)
 
 
 Model = TypeVar("Model", bound=Spec)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -78,8 +79,15 @@ def _call_method(experiment: Experiment, owner: int, name: str, *arguments: Any)
 
 def _serially(function: Callable[..., Any], *arguments: Any) -> Any:
     """Every task runs inside this. Overflows are left to the checks for finite results."""
+    _keep_freed_memory()
     with serial_blas(), np.errstate(all="ignore"):
         return function(*arguments)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Having freed one large array, glibc reuses smaller ones instead of mapping each anew."""
+    np.empty(2**24, np.uint8)
 
 
 def _resolvable(argument: Any) -> Any:

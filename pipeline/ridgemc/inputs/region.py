@@ -1,14 +1,13 @@
 """The keys that say where a box, a ball or a grid lies."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import ConfigDict, PlainValidator, TypeAdapter, model_serializer, model_validator
+from pydantic import ConfigDict, PlainValidator, TypeAdapter, model_validator
 
 from ridgemc.common.arrays import Array
 from ridgemc.common.folder import Folder
-from ridgemc.common.spec import Dimension, NonNegative, Positive, key_error
+from ridgemc.common.spec import Dimension, NonNegative, Positive, key_error, leaving_out
 from ridgemc.errors import InputError
 from ridgemc.inputs.base import InputsSpec
 from ridgemc.networks.spaces import Space
@@ -56,10 +55,7 @@ class RegionSpec(ScaledSpec):
             raise key_error("low", "low and high take the place of radius and decay; give one pair")
         return self
 
-    @model_serializer(mode="wrap")
-    def _without_the_unused_pair(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        unused = _ENDS if self.low is None else _SCALES
-        return {key: value for key, value in dump(self).items() if key not in unused}
+    _serializer = leaving_out(lambda spec: _ENDS if spec.low is None else _SCALES)
 
     def own_space(self, folder: Folder) -> Space:
         lengths = [len(value) for _, value in self if isinstance(value, list) and value]

@@ -17,6 +17,7 @@ from ridgemc.common.spec import AnyCase, Spec, by_kind
 from ridgemc.errors import InputError
 from ridgemc.measures.terms import Term
 from ridgemc.networks.activations import Activation
+from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.gradients import difference_gradient
 from ridgemc.networks.layer import Layer
 from ridgemc.networks.neurons import Neurons, on_unit_box
@@ -74,6 +75,10 @@ class Measure(Defined):
     @abstractmethod
     def draw(self, source: Source) -> Neurons:
         """A neuron for each row of the source, with weights w such that E w β(a · x + c) = f(x)."""
+
+    def summed_draws(self, source: Source, evaluator: Evaluator, ends: Array) -> Array | None:
+        """`evaluator.prefix_sums` of `draw_in_span`, if a polar law has a faster way to them."""
+        return None
 
     def reference(self, x: Array, activation: Activation) -> Reference | None:
         """f by closed form, exact sum or quadrature; None if it can only be estimated."""
@@ -239,11 +244,15 @@ class ObjectSpec(MeasureSpec):
 KINDS: dict[str, type[MeasureSpec]] = {}
 
 
+def refuse_sklearn(value: object) -> None:
+    if type(value).__module__.startswith("sklearn."):
+        raise InputError("is a model of scikit-learn; pass ridgemc.from_sklearn(model)")
+
+
 def _as_spec(value: Any) -> MeasureSpec:
     if isinstance(value, Measure):
         return ObjectSpec(kind="object", measure=value)
-    if type(value).__module__.startswith("sklearn."):
-        raise ValueError("is a model of scikit-learn; pass ridgemc.from_sklearn(model)")
+    refuse_sklearn(value)
     if callable(value):
         raise ValueError(
             "is a function or a network; pass it as `target`, or the network's weights as "

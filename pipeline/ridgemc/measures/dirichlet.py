@@ -20,15 +20,18 @@ from ridgemc.common.spec import AnyCase, Dimension, validated
 from ridgemc.errors import InputError, RunError
 from ridgemc.measures.base import Measure, MeasureSpec, Moments, Reference
 from ridgemc.measures.gaussian import principal_basis
+from ridgemc.measures.green import Green
 from ridgemc.measures.tabulated import Tabulated
 from ridgemc.measures.terms import Ridges, Term, Unknown
 from ridgemc.networks.activations import Activation
+from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.kernels.taylor import derivative_size
 from ridgemc.networks.neurons import Neurons
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.sources import Source
 
 _MOST_PIECES = 2**18
+_FEWEST_SWEPT = 32  # outputs, from which two sweeps beat the dense kernel
 
 
 class DirichletSpec(MeasureSpec):
@@ -42,7 +45,7 @@ class DirichletSpec(MeasureSpec):
 class Dirichlet(Measure):
     def __init__(self, nodes: int, output: str = "mean") -> None:
         spec = validated(DirichletSpec, {"kind": "dirichlet", "nodes": nodes, "output": output})
-        self._green = green = _Green(spec.nodes)
+        self._green = green = Green(spec.nodes)
         self.inputs, self.scalar = Space.on_grid(spec.nodes), spec.output == "mean"
         self.outputs = Space(1) if self.scalar else self.inputs
         self._law = Tabulated(_mean_weight if self.scalar else green.norms, 0, 1)
@@ -54,14 +57,19 @@ class Dirichlet(Measure):
         return self._moments
 
     def draw(self, source: Source) -> Neurons:
-        y = self._law.quantiles(source.uniforms(1)[:, 0])
+        y = self._places(source)
         return self._neurons(y, self._green.values(y, 1 / self.inputs.dim))
 
     def draw_in_span(self, source: Source) -> Neurons:
-        if self._basis_sums is None:
-            return self.draw(source)
-        y = self._law.quantiles(source.uniforms(1)[:, 0])
-        return self._neurons(y, self._green.products(y, self._basis_sums))
+        y = self._places(source)
+        return self._neurons(y, self._directions(y))
+
+    def summed_draws(self, source: Source, evaluator: Evaluator, ends: Array) -> Array | None:
+        if self.outputs.dim < _FEWEST_SWEPT:
+            return None
+        green, y = self._green, self._places(source)
+        features = evaluator.features(self._directions(y), np.zeros(len(y)))
+        return green.superposed(y, self._law.mass / green.norms(y), features, ends.tolist())
 
     def find_basis(self, span: Array) -> Array:
         return principal_basis(span)
@@ -83,7 +91,7 @@ class Dirichlet(Measure):
         else:
             outer = nodes * green.products(y, green.prefix_sums(covectors.T))
         slopes = activation.slope(green.products(y, green.prefix_sums(x.T)))
-        return green.superposed(y, weights / nodes, (slopes * outer).real)
+        return np.asarray(green.superposed(y, weights / nodes, (slopes * outer).real, [len(y)])[0])
 
     def terms_under(self, activation: Activation, radius: float) -> Iterator[Term]:
         """A two-point Gauss rule on pieces of length at most h, on which the integrand is smooth.
@@ -108,6 +116,15 @@ class Dirichlet(Measure):
     def _arguments(self) -> dict[str, object]:
         return {"scalar": self.scalar}
 
+    def _places(self, source: Source) -> Array:
+        return self._law.quantiles(source.uniforms(1)[:, 0])
+
+    def _directions(self, y: Array) -> Array:
+        """In the span of the inputs, if they have one."""
+        if self._basis_sums is None:
+            return self._green.values(y, 1 / self.inputs.dim)
+        return self._green.products(y, self._basis_sums)
+
     def _neurons(self, y: Array, a: Array) -> Neurons:
         mass = self._law.mass
         if self.scalar:
@@ -130,75 +147,10 @@ class Dirichlet(Measure):
             features = activation(green.products(y, green.prefix_sums(rows.T)))
             if self.scalar:
                 return np.asarray((weights * _mean_weight(y)) @ features)[:, None]
-            return green.superposed(y, weights, features)
+            return np.asarray(green.superposed(y, weights, features, [len(y)])[0])
 
         return in_chunks(integrate, x, len(y))
 
 
 def _mean_weight(y: Array) -> Array:
     return np.asarray(1 - np.cosh(y - 0.5) / math.cosh(0.5))
-
-
-class _Green:
-    """g_y at the midpoints t: sinh(t) · before(y) where t < y, else sinh(1 − t) · after(y)."""
-
-    def __init__(self, nodes: int) -> None:
-        self._nodes = nodes
-        self._t = (np.arange(nodes) + 0.5) / nodes
-        self._rising, self._falling = np.sinh(self._t), np.sinh(1 - self._t)
-        self._square_sums = _one_sided(self._rising**2 / nodes, self._falling**2 / nodes)
-
-    def values(self, y: Array, factors: Array | float) -> Array:
-        """factor · g_y for each y: (n, nodes). The smaller branch is always the right one."""
-        _, before, after = self._sides(y)
-        left = np.outer(before * factors, self._rising)
-        return np.asarray(np.minimum(left, np.outer(after * factors, self._falling), out=left))
-
-    def norms(self, y: Array) -> Array:
-        passed, before, after = self._sides(y)
-        left, right = self._square_sums
-        return np.asarray(np.sqrt(before**2 * left[passed] + after**2 * right[passed]))
-
-    def prefix_sums(self, functions: Array) -> tuple[Array, Array]:
-        """What `products` needs of the functions in the columns of (nodes, k)."""
-        weighted = functions / self._nodes
-        return _one_sided(self._rising[:, None] * weighted, self._falling[:, None] * weighted)
-
-    def products(self, y: Array, sums: tuple[Array, Array]) -> Array:
-        """⟨g_y, function⟩ for each y and function: (n, k)."""
-        passed, before, after = self._sides(y)
-        left, right = (side.take(passed, axis=0) for side in sums)
-        left *= before[:, None]
-        right *= after[:, None]
-        return np.asarray(np.add(left, right, out=left))
-
-    def superposed(self, y: Array, weights: Array, coefficients: Array) -> Array:
-        """Σ_y weight · coefficient · g_y for rising y and coefficients (n, k): (k, nodes)."""
-        _, before, after = self._sides(y)
-        below, above = _one_sided(
-            *((side * weights)[:, None] * coefficients for side in (after, before))
-        )
-        edges = np.searchsorted(y, self._t)
-        return np.asarray(below[edges].T * self._falling + above[edges].T * self._rising)
-
-    def rule(self, order: int, pieces: int) -> tuple[Array, Array]:
-        """Gauss points and weights on so many pieces or more, broken at each kink of y ↦ g_y."""
-        cuts = np.arange((self._nodes + 1) * (parts := math.ceil(pieces / self._nodes)) + 1) / parts
-        edges = np.interp(cuts, np.arange(self._nodes + 2), [0, *self._t, 1])
-        points, weights = np.polynomial.legendre.leggauss(order)
-        halves = np.diff(edges)[:, None] / 2
-        return (edges[:-1, None] + halves * (1 + points)).ravel(), (halves * weights).ravel()
-
-    def _sides(self, y: Array) -> tuple[Array, Array, Array]:
-        """How many midpoints lie before each y, and the factors for those before and after."""
-        passed = (y * self._nodes + 0.5).astype(np.intp)
-        return passed, np.sinh(1 - y) / math.sinh(1), np.sinh(y) / math.sinh(1)
-
-
-def _one_sided(left: Array, right: Array) -> tuple[Array, Array]:
-    """For k from 0 to n: the sum of the rows of `left` before k, and of `right` from k on."""
-    before = np.zeros((len(left) + 1, *left.shape[1:]), left.dtype)
-    after = np.zeros_like(before)
-    np.cumsum(left, axis=0, out=before[1:])
-    np.cumsum(right[::-1], axis=0, out=after[-2::-1])
-    return before, after

@@ -17,6 +17,7 @@ import numpy as np
 
 from ridgemc.common.arrays import Array, power_of_two_below
 from ridgemc.common.tasks import Tasks
+from ridgemc.measures.discrete import Discrete
 from ridgemc.methods.base import Method, Networks, Recall
 from ridgemc.networks import interpolation
 from ridgemc.networks.interpolation import Interpolant
@@ -129,6 +130,8 @@ def _with_sums(networks: Sampled, shards: list[Sums]) -> Sampled:
 
 def _sums(problem: Problem, block: Block, networks: Sampled, neurons: range) -> Sums:
     """`neurons` must be 2^k blocks that start at a multiple of their length, or their beginning."""
+    if atoms := problem.counted_atoms:
+        return _counts(problem, atoms, networks, neurons)
     size = problem.sequences.block_size
     pieces = (
         _over_one_block(problem, block, networks, start, min(start + size, neurons.stop))
@@ -152,22 +155,36 @@ def _joined(pieces: Iterable[Sums], widths: Sequence[int], stop: int) -> Sums:
     return Sums([cut for each in kept for cut in each.cuts], terms, norms)
 
 
+def _counts(problem: Problem, atoms: Discrete, networks: Sampled, neurons: range) -> Sums:
+    """Whole numbers add up alike in any order, so these need no tree."""
+    sequences, cuts = problem.sequences, _cuts(networks.widths, neurons.start, neurons.stop)
+    counts = np.zeros((len(cuts), atoms.count), np.int64)
+    places = np.array(cuts)
+    for start in neurons[:: sequences.block_size]:
+        picks = atoms.pick(sequences.source(networks.trial, start, neurons.stop))
+        rows = places.searchsorted(np.arange(start, start + len(picks)), "right")
+        np.add.at(counts.reshape(-1), rows * atoms.count + picks, 1)
+    return Sums(cuts, counts.cumsum(axis=0), np.zeros(len(cuts)))
+
+
+def _cuts(widths: Sequence[int], start: int, stop: int) -> list[int]:
+    return [*widths[bisect_right(widths, start) : bisect_left(widths, stop)], stop]
+
+
 def _over_one_block(
     problem: Problem, block: Block, networks: Sampled, start: int, stop: int
 ) -> Sums:
-    trial, widths = networks.trial, networks.widths
-    cuts = [*widths[bisect_right(widths, start) : bisect_left(widths, stop)], stop]
+    trial, cuts = networks.trial, _cuts(networks.widths, start, stop)
     ends = np.array(cuts) - start
-    if atoms := problem.counted_atoms:
-        picks = atoms.pick(problem.sequences.source(trial, start, stop))
-        segments = np.repeat(np.arange(len(cuts)), np.diff(ends, prepend=0))
-        counts = np.bincount(segments * atoms.count + picks, None, len(cuts) * atoms.count)
-        return Sums(cuts, counts.reshape(len(cuts), -1).cumsum(axis=0), np.zeros(len(cuts)))
     if problem.interpolated_on:
         making = partial(_interpolated, problem, trial, start, ends)
         interpolant, norms = problem.memo.get((trial, start, *cuts), making)
         if interpolant:
             return Sums(cuts, interpolant.at(block.evaluator.x), norms)
+    if not problem.needs.signs:
+        source = problem.sequences.source(trial, start, stop)
+        if (sums := problem.measure.summed_draws(source, block.evaluator, ends)) is not None:
+            return Sums(cuts, sums, np.zeros(len(cuts)))
     neurons, norms = _drawn(problem, trial, start, ends)
     return Sums(cuts, block.evaluator.prefix_sums(neurons, ends.tolist()), norms)
 

@@ -12,7 +12,7 @@ from ridgemc.inputs.matching import ColumnMatcher
 from ridgemc.networks.spaces import Space
 from ridgemc.problems import overlap
 from ridgemc.problems.problem import FitData
-from ridgemc.problems.settings import Settings
+from ridgemc.problems.settings import FitSpec, Settings
 from ridgemc.problems.shared import Shared
 from ridgemc.sampling.streams import Purpose, Stream
 from ridgemc.targets.base import FEWEST_ROWS, Target
@@ -43,7 +43,7 @@ class SetBuilder:
             key, inputs = self._built(settings.inputs, space, settings.seed, Purpose.INPUTS)
             self._columns.admit(inputs)
         target = self._function(settings.target, space, key, inputs) if settings.target else None
-        if (spec := settings.fit) is None:
+        if not isinstance(spec := settings.fit, FitSpec):
             return Sets(inputs, key, None, target)
         with located("fit"):
             # Even where no method needs them, so that their file is checked and on record.

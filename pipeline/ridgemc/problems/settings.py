@@ -17,7 +17,6 @@ from pydantic import (
 
 from ridgemc import inputs
 from ridgemc.common.arrays import is_array
-from ridgemc.common.folder import Folder
 from ridgemc.common.spec import (
     AnyCase,
     NonNegative,
@@ -28,33 +27,26 @@ from ridgemc.common.spec import (
     folded_keys,
     name_in,
 )
-from ridgemc.inputs import InputSet, InputsSpec
+from ridgemc.inputs import InputsSpec
 from ridgemc.inputs.given import ArraySpec
 from ridgemc.measures.base import AnyMeasure
 from ridgemc.networks.activations import Activation, as_activation
-from ridgemc.networks.spaces import Space
 from ridgemc.sampling import SAMPLERS
-from ridgemc.sampling.streams import Stream
 from ridgemc.targets.spec import TargetSpec
 
 MAX_FITTED = 8192  # neurons in one Gram matrix, which then takes 512 MiB
 FIT_COUNT = 16384
 
 
-class FitSpec(InputsSpec):
-    """What a `[fit]` table holds besides the keys of its kind of inputs."""
+class FitKeys(Spec):
+    """All that a `[fit]` table holds, if its points are the rows of `[target]`."""
 
     ridge: NonNegative | None = None
     pool: Annotated[Whole, Field(ge=1, le=MAX_FITTED)] | None = None
 
 
-class FitOfData(FitSpec):
-    """Its points are the rows of `[target]` that are not held out."""
-
-    kind: str = Field("data", exclude=True)
-
-    def build(self, space: Space, stream: Stream, folder: Folder) -> InputSet:
-        raise NotImplementedError
+class FitSpec(FitKeys, InputsSpec):
+    """Otherwise it has the keys of its kind of inputs too."""
 
 
 @cache
@@ -82,7 +74,7 @@ def _as_fit(value: Any, info: ValidationInfo) -> Any:
     if (target := info.data.get("target")) and target.is_data and value is not None:
         if not isinstance(value, Mapping) or folded_keys(value).keys() - {"ridge", "pool"}:
             raise ValueError("the target's rows are the points; give only `ridge` and `pool`")
-        return FitOfData.model_validate(value)
+        return FitKeys.model_validate(value)
     if measured is None or value is None:
         return None
     table = {"values": value} if is_array(value) else value
@@ -130,7 +122,7 @@ class Settings(Spec):
     inputs: SerializeAsAny[Annotated[InputsSpec | None, PlainValidator(_as_inputs)]] = Field(
         None, validate_default=True
     )
-    fit: SerializeAsAny[Annotated[FitSpec | None, PlainValidator(_as_fit)]] = None
+    fit: SerializeAsAny[Annotated[FitKeys | None, PlainValidator(_as_fit)]] = None
 
     @field_validator("measure")
     @classmethod

@@ -27,7 +27,7 @@ from ridgemc.workflow.workflow import Workflow
 
 
 class Bracket(NamedTuple):
-    """lower ≤ the supremum of the error ≤ upper. The error at `worst_input` is `lower`."""
+    """lower ≤ the supremum of the error ≤ upper. `lower` is that at `worst_input`, in float64."""
 
     lower: float
     upper: float

@@ -20,6 +20,7 @@ from ridgemc.inputs import CompactSet, with_count
 from ridgemc.inputs.hashing import random_share, row_keys
 from ridgemc.measures import Measure
 from ridgemc.measures.atoms import of_network
+from ridgemc.measures.base import refuse_sklearn
 from ridgemc.measures.sequence import check_held
 from ridgemc.methods.polish import Polish
 from ridgemc.narrowing.by_method import Ladder, Thinning
@@ -97,6 +98,8 @@ def narrow(
     """
     options = {"error": error, "width": width, "metric": metric, "relative": relative}
     request = validated(Request, options | {"precision": precision})
+    with located("source"):
+        refuse_sklearn(source)
     activation = activation or getattr(source, "activation", None)
     if activation is None:
         raise InputError("activation: is missing")
@@ -194,8 +197,6 @@ def _source_keys(
         if curvature is not None:
             raise InputError("curvature: is for a source that is a function")
         return {"measure": source}
-    if type(source).__module__.startswith("sklearn."):
-        raise InputError("source: is a model of scikit-learn; pass ridgemc.from_sklearn(model)")
     if not (callable(source) or isinstance(source, Mapping)):
         kinds = "a measure, a network, a function or a dict with x and y"
         raise InputError(f"source: must be {kinds}, not {source!r:.60}")

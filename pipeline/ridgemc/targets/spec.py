@@ -1,16 +1,24 @@
 """The `[target]` table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainSerializer, PlainValidator, model_serializer, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from ridgemc.common.arrays import check_aligned, finite_array, row_labels
 from ridgemc.common.folder import Folder
-from ridgemc.common.spec import NonNegative, PathText, Spec, fold_case, folded_keys, key_error
+from ridgemc.common.spec import (
+    NonNegative,
+    PathText,
+    Spec,
+    fold_case,
+    folded_keys,
+    key_error,
+    leaving_out,
+)
 from ridgemc.errors import InputError, located
 from ridgemc.inputs import InputSet
 from ridgemc.inputs.files import ColumnList, FileSpec, HeaderLines, names_or_numbers
@@ -104,10 +112,7 @@ class TargetSpec(Spec):
                 raise key_error("y", str(error)) from None
         return self
 
-    @model_serializer(mode="wrap")
-    def _without_unused_keys(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
-        unused = () if self.is_data else _DATA_KEYS
-        return {key: value for key, value in dump(self).items() if key not in unused}
+    _serializer = leaving_out(lambda spec: () if spec.is_data else _DATA_KEYS)
 
     @property
     def is_data(self) -> bool:
