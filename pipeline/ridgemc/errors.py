@@ -39,6 +39,6 @@ def require_extra(extra: str, *modules: str) -> None:
             import_module(module)
         except ImportError as error:
             raise InputError(
-                f"this needs the package {module}; in ridgemc's source folder, run: "
-                f"pip install '.[{extra}]'"
+                f"this needs the package {module}; install ridgemc again with [{extra}] after its "
+                f"wheel or folder, as in: pip install '.[{extra}]'"
             ) from error

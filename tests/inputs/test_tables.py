@@ -244,6 +244,8 @@ def test_numpy_names_its_columns_in_a_comment(tmp_path, header, names, delimiter
         ("0,1\n1,1\n0,1\n", {"header": 1}, [[1, 1], [0, 1]]),
         ("# rooms,u\n5,7\n", {"columns": ["u", "# rooms"]}, [[7, 5]]),
         ("9,-5\n2,1\n", {}, [[9, -5], [2, 1]]),
+        (",smokes,u\n0,True,5.5\n1,False,7.5\n", {}, [[1, 5.5], [0, 7.5]]),
+        ("smokes;u\nFALSE;5,5\nTRUE;7,5\n", {}, [[0, 5.5], [1, 7.5]]),
         ("id,u\n1,5\n", {"columns": ["id", "u"]}, [[1, 5]]),
     ],
 )
@@ -298,3 +300,26 @@ def test_a_clean_table_is_not_read_cell_by_cell(tmp_path, monkeypatch, separator
     monkeypatch.delattr(table, "_read_by_cell")
     pd.DataFrame(X, ["a", "b, c", "d.png"], list("uvw")).to_csv(tmp_path / "x.csv", sep=separator)
     np.testing.assert_array_equal(read(tmp_path / "x.csv"), X)
+
+
+@pytest.mark.parametrize("below", ["", "Mean,0.5,0.5,0.5\n"])
+def test_a_row_of_totals_is_refused(tmp_path, below):
+    frame = pd.DataFrame(np.random.default_rng(0).random((30, 3)), columns=list("uvw"))
+    frame.loc["Total"] = frame.sum()
+    (tmp_path / "x.csv").write_text(frame.round(4).to_csv() + below)
+    with pytest.raises(ridgemc.InputError, match="row 31 of the data holds the sums"):
+        read(tmp_path / "x.csv", 3)
+
+
+def test_a_shuffled_index_is_no_input_and_the_inputs_are_told(tmp_path, caplog):
+    frame = pd.DataFrame(np.random.default_rng(0).random((80, 3)), columns=list("uvw"))
+    frame.sample(frac=1, random_state=0).rename_axis("house").to_csv(tmp_path / "x.csv")
+    keys = {"activation": "tanh", "trials": 1, "widths": [4]}
+    target = {"path": tmp_path / "x.csv", "y": "w"}
+    with pytest.raises(ridgemc.InputError, match="first column numbers the rows"):
+        ridgemc.plan(ridgemc.Workflow(target=target, **keys))
+    ridgemc.plan(ridgemc.Workflow(target=target | {"columns": ["house", "u"]}, **keys))
+    frame.to_csv(tmp_path / "x.csv")
+    with caplog.at_level("INFO", "ridgemc"):
+        ridgemc.plan(ridgemc.Workflow(target=target, **keys))
+    assert "x.csv: the inputs are u, v\n" in caplog.text

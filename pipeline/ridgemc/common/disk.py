@@ -34,6 +34,8 @@ def reading(path: object, *malformed: type[Exception]) -> Iterator[None]:
             raise InputError("there is no such file") from error
         except OSError as error:
             raise InputError(f"cannot be read: {error.strerror or error}") from error
+        except UnicodeDecodeError as error:
+            raise InputError(f"cannot be read: {error}; save it as UTF-8") from error
         except undecodable as error:
             raise InputError(f"cannot be read: {error}") from error
 

@@ -1,5 +1,6 @@
 """`kind = "file"`: which reader a file gets."""
 
+import logging
 import re
 import tempfile
 from collections.abc import Callable
@@ -29,6 +30,7 @@ from ridgemc.inputs.table import read_table
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Stream
 
+_log = logging.getLogger(__name__)
 _TEXT, _PARQUET = (".csv", ".tsv", ".txt"), (".parquet", ".pq")
 _NAMED = re.compile(r"(.+\.(?:npz|nc4?)):(.+)", re.IGNORECASE)
 
@@ -81,7 +83,10 @@ class FileSpec(InputsSpec):
         location = file if s3.is_url(file) else folder.locate(file)
         with reading(location, RuntimeError, TypeError):
             if not self.is_table and outputs:
-                raise InputError("`path` must be a text or Parquet table; or give `x` and `y`")
+                raise InputError(
+                    "`path` must be a text or Parquet table; or give `x` and `y`, "
+                    "with the inputs stacked into one array of rows"
+                )
             if self._suffix not in _TEXT and self.header is not None:
                 raise InputError("`header` and `columns` apply only to .csv, .tsv and .txt tables")
             if not self.is_table and self.columns is not None:
@@ -99,6 +104,9 @@ class FileSpec(InputsSpec):
     def read_with_outputs(self, folder: Folder, outputs: Any) -> tuple[Given, Given]:
         """A table's inputs, and its column or list of columns `outputs`."""
         table = self.read(None, folder, listed := names_or_numbers(outputs))
+        if not self.columns and table.header.rows:  # so that a stray column shows
+            names = table.header.rows[-1][: -len(listed)]
+            _log.info("%s: the inputs are %.200s", self.path, ", ".join(names))
         last = slice(-len(listed), None) if isinstance(outputs, list | tuple) else -1
         x, y = (_SomeColumns(table, each) for each in (slice(-len(listed)), last))
         return Given(lambda: x, None, self.path), Given(lambda: y, None, self.path)

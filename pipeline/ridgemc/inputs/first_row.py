@@ -6,7 +6,7 @@ from statistics import median
 
 import numpy as np
 
-from ridgemc.inputs.lines import is_number
+from ridgemc.inputs.lines import as_number, is_number
 
 
 def stands_out(rows: list[list[str]], *, is_second_row: bool) -> bool:
@@ -20,7 +20,7 @@ def stands_out(rows: list[list[str]], *, is_second_row: bool) -> bool:
         return False
     if len(set(first)) == 1 < len(first) and not is_second_row:
         return stands_out(others, is_second_row=True)  # equal labels need a second level
-    if not any(map(_value, first)):
+    if not any(map(as_number, first)):
         return False
     size = len(others) * len(first)
     spans, places = max(1, 200 / size), max(4 / len(first), 16 / size)
@@ -34,13 +34,13 @@ def is_axis(cells: list[str]) -> bool:
     if len(cells) < 3 or not all(map(is_number, cells)):
         return False
     with np.errstate(all="ignore"):
-        steps = np.diff(list(map(_value, cells)))
+        steps = np.diff(list(map(as_number, cells)))
         steps *= np.sign(steps[0])
         return bool((steps > 0).all() and (len(cells) >= 7 or np.ptp(steps) < 1e-4 * steps[0]))
 
 
 def _is_far(column: list[str], spans: float) -> bool:
-    top, *others = map(_value, column)
+    top, *others = map(as_number, column)
     low, high = min(others), max(others)
     return max(low - top, top - high) > spans * (high - low) > 0
 
@@ -52,18 +52,14 @@ def _is_written_apart(column: list[str], places: float) -> bool:
         return False
     if places <= 2 and all(("." in cell) != ("." in top) for cell in others):
         return True
-    usual = median([_decimals(cell) for cell in others if _value(cell)] or [0])
+    usual = median([_decimals(cell) for cell in others if as_number(cell)] or [0])
     return 2 * _decimals(top) + places <= usual
 
 
 def _decimals(cell: str) -> int:
     """The fewest decimal places that give the same float."""
-    return max(0, -int(Decimal(repr(_value(cell)).removesuffix(".0")).as_tuple().exponent))
+    return max(0, -int(Decimal(repr(as_number(cell)).removesuffix(".0")).as_tuple().exponent))
 
 
 def _is_finite(cell: str) -> bool:
-    return is_number(cell) and math.isfinite(_value(cell))
-
-
-def _value(cell: str) -> float:
-    return float(cell.replace(",", "."))
+    return is_number(cell) and math.isfinite(as_number(cell))

@@ -16,10 +16,11 @@ _WIDE = 500  # columns; pandas spends more on each of them than on splitting a f
 # A spreadsheet's #N/A, #DIV/0! or ####, in any language.
 _FAILED_CELL = r"#([^\W\d_]/[^\W\d_]|NV|[^\sa-z,;]+[!?])"
 _MISSING = re.compile(
-    rf"{_FAILED_CELL}|#+|NA|<NA>|NaT|(?i:n/a|n\.a\.|null|none|<?missing>?|<undefined>|true|false)"
+    rf"{_FAILED_CELL}|#+|NA|<NA>|NaT|(?i:n/a|n\.a\.|null|none|<?missing>?|<undefined>)"
     r"|\?|\.|\\N"
 )
 _NEARLY_A_NUMBER = re.compile(r"(?!\.\.\.)[^\w#]*\d[\d\WeEij]*")  # such as −1, (2.5), 5% or 1+2i
+_TRUTH = {"true": "1", "false": "0"}
 _OPEN_QUOTE = re.compile(r'(^|[,;\t| ])"[^"]*$')
 
 
@@ -66,9 +67,13 @@ def is_empty(text: str) -> bool:
     return not text.strip(' \t,;|"')
 
 
+def as_number(cell: str) -> float:
+    return float(_TRUTH.get(cell.strip().lower()) or cell.replace(",", "."))
+
+
 def is_number(cell: str) -> bool:
     try:
-        float(cell.replace(",", "."))
+        as_number(cell)
     except ValueError:
         return False
     return True

@@ -15,6 +15,7 @@ from ridgemc.inputs.layout import Columns, Layout, find_layout
 from ridgemc.inputs.lines import (
     SPACES,
     Line,
+    as_number,
     cells_of,
     is_comment,
     is_empty,
@@ -24,6 +25,7 @@ from ridgemc.inputs.lines import (
     trimmed,
 )
 
+_FEWEST_TOTALLED = 5
 _HEAD_LINES = 50  # of data, from which the layout is told
 _BATCH_CELLS, _FEWEST_BATCH_LINES = 2**17, 16
 # 1,234 is a thousand and more to one writer, and a little over one to another.
@@ -37,7 +39,36 @@ def read_table(
     with closing(_lines(path)) as lines:
         layout = find_layout(_head(lines, skipped=header or 0), dim, header, columns, outputs)
     table = _read_plain(path, layout)
-    return _read_by_cell(path, layout) if table is None else table, layout.header
+    table = _read_by_cell(path, layout) if table is None else table
+    _refuse_totals(table)
+    if (
+        not columns
+        and header is not False
+        and dim is None
+        and table.shape[1] > 1 + len(outputs or [])
+    ):
+        _refuse_shuffled_index(table[:, 0])
+    return table, layout.header
+
+
+def _refuse_totals(table: Array) -> None:
+    """As a spreadsheet has below its data, perhaps before a row of means."""
+    for place in range(max(len(table) - 3, _FEWEST_TOTALLED), len(table)):
+        row, above = table[place], table[:place]
+        with np.errstate(all="ignore"):
+            is_sum = np.isclose(row, above.sum(axis=0), rtol=1e-3, atol=0)
+            is_far = abs(row) > 2 * abs(above).max(axis=0)
+        if 2 * is_sum.sum() > len(row) and (is_sum & is_far).any():
+            raise InputError(
+                f"row {place + 1} of the data holds the sums of those above; remove it"
+            )
+
+
+def _refuse_shuffled_index(first: Array) -> None:
+    if len(first) >= 10 and first.min() in (0, 1) and (np.diff(np.sort(first)) == 1).all():
+        raise InputError(
+            "the first column numbers the rows, as an index does; list the inputs in `columns`"
+        )
 
 
 def _lines(path: Path) -> Generator[Line]:
@@ -177,9 +208,8 @@ def _numbers(lines: list[Line], layout: Layout, marks: _DecimalMarks) -> Array:
     cells = rows.take(layout.columns, axis=1)
     text = "\n".join(cells.ravel().tolist())
     marks.note(lines, cells, text)
-    pointed = np.array(text.replace(",", ".").split("\n"), object) if "," in text else cells
     try:
-        numbers = pointed.astype(np.float64).reshape(cells.shape)  # rounds as `float` does
+        numbers = np.fromiter(map(as_number, cells.flat), float, cells.size).reshape(cells.shape)
     except ValueError:
         row, column = next(place for place, cell in np.ndenumerate(cells) if not is_number(cell))
     else:
@@ -190,9 +220,10 @@ def _numbers(lines: list[Line], layout: Layout, marks: _DecimalMarks) -> Array:
     if not cell and layout.separator != SPACES and line.text.count(layout.separator) < column:
         raise _uneven(line, len(trimmed(rows[row])), layout)
     cause = f"{cell!r} is not a finite number" if cell else "the value is missing"
+    is_label = not is_value(cell) or (layout.columns[column] == 0 and not is_number(cell))
     may_be_header = line.number == layout.first_line and cell and not is_value(cell)
     fix = f", or if the line is a header, set header = {line.number}" if may_be_header else ""
-    fix += ", or list the other columns in `columns`" * (not is_value(cell) and layout.width > 1)
+    fix += ", or list the other columns in `columns`" * (is_label and layout.width > 1)
     raise InputError(
         f"line {line.number}, column {layout.columns[column] + 1}: {cause}; correct it{fix}"
     )
