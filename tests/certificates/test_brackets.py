@@ -323,3 +323,14 @@ def test_the_error_map_passes_through_the_worst_input(dim, inputs, tmp_path):
     worst = results["sup_searched" if is_set else "sup_error"][0, 0].item()
     assert np.nanmax(abs(found.errors)) == pytest.approx(worst, rel=0.01)
     assert len(plot_error_map(found).axes) == min(dim, 2)
+
+
+def test_the_worst_input_is_found_below_the_margin_for_rounding():
+    """Two huge terms cancel, and leave a margin far above the one narrow bump."""
+    bump = ridgemc.Network(
+        [[1.0], [1.0], [300]], [0, 1e-30, -231.0], [1e12, -1e12, 1e-2], "gaussian"
+    )
+    nothing = ridgemc.Network([[1.0]], [0.0], [1e-9], "gaussian")
+    bracket = ridgemc.certify(bump, nothing, BOX)
+    assert not bracket.reached
+    assert bracket.lower == pytest.approx(1e-2, rel=0.05)

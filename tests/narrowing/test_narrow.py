@@ -266,3 +266,13 @@ def test_a_network_is_widened_where_rounding_spoils_it():
     found = ridgemc.narrow(wave, "tanh", {"kind": "box", "low": [0], "high": [2]}, **keys)
     assert found.reached
     assert distances(found.network, wave, AXIS + 1).max() <= 0.01
+
+
+@pytest.mark.parametrize("method", ["greedy", "polish"])
+def test_few_noisy_rows_do_not_buy_a_wide_network_by_chance(method):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (300, 3))
+    data = {"x": x, "y": 30 * x[:, 0] + 10 * x[:, 1] + 2 * rng.normal(size=300)}
+    found = ridgemc.narrow(data, "tanh", error=2.6, method=method)
+    assert found.reached
+    assert found.network.width <= 12

@@ -263,3 +263,13 @@ def test_the_default_pool_grows_and_widths_stay_nested():
         for widths, pool in (([256], {}), ([256, 300], {}), ([256], {"pool": 1024}))
     )
     assert narrow.item() == fixed.item() == pytest.approx(wide.sel(width=256).item(), rel=1e-9)
+
+
+def test_rows_of_short_numbers_and_a_flag_are_no_rounded_copies(rng):
+    x = np.c_[
+        rng.uniform(30, 200, 1200).round(1), rng.integers(1950, 2020, 1200), rng.random(1200) < 0.4
+    ]
+    shared = len({*map(tuple, x[:200])} & {*map(tuple, x[200:])})
+    assert (
+        ridgemc.run(study(Gaussian(3), x[:200], x[200:], [4], method="refit")).fit_overlap == shared
+    )

@@ -75,4 +75,4 @@ def plan(workflow: WorkflowFile, workers: Workers = None) -> None:
     if found.stored_bytes:
         print(f"weights to store at most {found.stored_bytes / 2**10:,.0f} KiB")
     for name in found.open_ended:
-        print(f"{name} decides as it goes how much more work it needs")
+        print(f"Not counted: the further work that `{name}` finds it needs as it runs")

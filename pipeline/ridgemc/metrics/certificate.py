@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field, model_serializer
+from pydantic import Field
 
 from ridgemc.certificates.error import MOST_AXES, Curved, Error, check_curvature
 from ridgemc.certificates.frontier import Bounded, Frontier, halved
 from ridgemc.certificates.parts import EPS
 from ridgemc.common.arrays import Array
-from ridgemc.common.spec import Whole
+from ridgemc.common.spec import Whole, leaving_out
 from ridgemc.errors import InputError
 from ridgemc.inputs.generated import Box
 from ridgemc.measures.sequence import MAX_HELD_WEIGHTS
@@ -40,10 +40,9 @@ class Certificate(Search):
         certify_cells: CellCount = 10**5
         certify_trials: Annotated[Whole, Field(ge=1)] = 1
 
-        @model_serializer(mode="wrap")
-        def _without_idle_keys(self, dump: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
-            idle = () if self.certify else ("certify_cells", "certify_trials")
-            return {key: value for key, value in dump(self).items() if key not in idle}
+        _serializer = leaving_out(
+            lambda keys: () if keys.certify else ("certify_cells", "certify_trials")
+        )
 
     replaces, is_open_ended = Search, True
     variables: ClassVar = Search.variables | {
@@ -142,9 +141,13 @@ class Certificate(Search):
             best = max(halves, key=lambda each: each.highest, default=None)
             if best and best.highest > lower * (1 + gap / 20):
                 climbs = [self._climbing(networks, width, error.axes, best.place)]
-        upper = max(min(frontier.upper + error.margin, error.ceiling), lower)
+        upper = min(frontier.upper + error.margin, error.ceiling)
+        if len(region.scales) <= _FEW_AXES and upper > lower * (1 + gap):  # the cells ended early
+            found = yield from self.rounds(networks, [width], total)
+            if found["sup_searched"][0] > lower:
+                [lower], [worst] = found["sup_searched"], found["worst_input"]
         return {
-            "sup_certified": np.array([upper]),
+            "sup_certified": np.array([max(upper, lower)]),
             "sup_searched": np.array([lower]),
             "worst_input": worst[None],
         }

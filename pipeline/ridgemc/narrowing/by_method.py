@@ -39,12 +39,13 @@ class Ladder(WidthSearch):
         return fit, self.checker.check(fit)
 
     def within(self, goal: float) -> tuple[Fit, Check]:
-        width, aim, (best, least, best_width) = 1, goal, (None, math.inf, 1)
-        history = list[tuple[int, float]]()
+        width, aim, least, best_width = 1, goal, math.inf, 1
+        history, records = list[tuple[int, float]](), list[tuple[Fit, float]]()
         while self._allows(width) and width <= 64 * max(best_width, 16):
             fit, error = self._tried(width)
             if error < 0.97 * least:
-                best, least, best_width = fit, error, width
+                least, best_width = error, width
+                records.append((fit, error))
             if error <= aim:
                 check = self.checker.check(fit, goal)
                 if check.error <= goal or not self.checker.may_repeat:
@@ -55,7 +56,7 @@ class Ladder(WidthSearch):
             if is_far and width >= 2**14 and is_too_slow(history, error / aim, MOST_SAMPLED, 0.5):
                 break
             width = math.ceil(width * (_LEAP if is_far else _STEP))
-        assert best is not None
+        best, _ = self.narrowest(records)
         return best, self.checker.check(best)
 
     def _allows(self, width: int) -> bool:

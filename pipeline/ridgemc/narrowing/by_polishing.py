@@ -78,17 +78,18 @@ class Polishing(WidthSearch):
 
     def _grown(self, found: Found, aim: float, wider: Callable[[int], int]) -> tuple[Found, float]:
         """The first network within the aim, or else the best."""
-        best, least, history = found, math.inf, list[tuple[int, float]]()
+        tried, history = list[tuple[Found, float]](), list[tuple[int, float]]()
         while True:
             found = self._resized(found, min(wider(found.width), self._most))
             if takes_newton(found.width, self._dim) or self._hope(found) < 2 * aim:
                 found = self._polished(found, 2)
             found, error = self._judged(found, aim)
             history.append((found.width, found.error))
-            if error < 0.99 * least or error <= aim:
-                best, least = found, error
-            if error <= aim or found.width >= self._most or self._is_hopeless(history, error / aim):
-                return best, least
+            tried.append((found, error))
+            if error <= aim:
+                return found, error
+            if found.width >= self._most or self._is_hopeless(history, error / aim):
+                return self.narrowest(tried)
 
     def _shrunk(self, found: Found, error: float, aim: float) -> tuple[Found, float]:
         """Bisection, which drops neurons from the narrowest network that is good enough."""

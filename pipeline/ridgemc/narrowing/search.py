@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from ridgemc.targets.model import Error
 
 _OTHER_ROWS = 1.4  # times the largest error on some rows, which as many others will seldom exceed
 
+Tried = TypeVar("Tried")
+
 
 class WidthSearch(ABC):
     """`tell` gets each width that is tried, with about its error."""
@@ -32,6 +35,12 @@ class WidthSearch(ABC):
     @abstractmethod
     def within(self, goal: float) -> tuple[Fit, Check]:
         """The narrowest network that it finds within the goal, or else its best."""
+
+    def narrowest(self, tried: list[tuple[Tried, float]]) -> tuple[Tried, float]:
+        """Of ever wider networks, the first whose error the rows cannot tell from the least."""
+        least = min(error for _, error in tried)
+        chance = max(0.01, len(self.rows.validation.x) ** -0.5)
+        return next(each for each in tried if each[1] <= least * (1 + chance))
 
     def expected(self, residuals: Array) -> float:
         """From residuals on the validation rows, in the plain norm."""

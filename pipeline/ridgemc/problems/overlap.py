@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -31,17 +32,17 @@ def count_shared(points: InputSet, inputs: InputSet) -> int:
         is_equal |= np.isin(keys[-1], fit_keys)
         equal, rounded = equal + is_equal.sum(), rounded + (is_near & ~is_equal).sum()
         if (is_near & ~is_equal).any():
-            by_chance += np.mean(
-                [near.holds(rows[~is_equal], shift)[1].sum() for shift in (2.3, 3.7)]
-            )
+            shifted = np.mean([near.holds(rows[~is_equal], by)[1].sum() for by in (2.3, 3.7)])
+            by_chance += max(shifted, near.crowding * (~is_equal).sum())
     # A grid, or many points in few dimensions, have a neighbour within rounding wherever one looks.
-    is_rounded = rounded > 2 * by_chance + 5 * math.sqrt(by_chance + 0.1)
+    is_rounded = bool(rounded > 2 * by_chance + 5 * math.sqrt(by_chance + 0.1))
     shared = int(equal + rounded * is_rounded)
     repeated = max(_repeated_share(np.concatenate(keys)), _repeated_share(fit_keys))
     if shared > inputs.count / 2 and repeated < _RARELY:
         raise InputError(
             f"these points include {shared:,} of the {inputs.count:,} inputs on which the error is "
-            "measured, so it would come out too low; fit on other points"
+            f"measured{', some after rounding' * is_rounded}, so it would come out too low; "
+            "fit on other points"
         )
     return shared
 
@@ -73,15 +74,25 @@ class _Neighbours:
         self._mixing = np.linalg.qr(mixing).Q / self._tolerances[:, None]
         self._tree = KDTree(fit @ self._mixing, balanced_tree=False)
 
-    def holds(self, rows: Array, shift: float = 0) -> tuple[Array, Array]:
+    @cached_property
+    def crowding(self) -> float:
+        """The share of points that are near another. A shift hides this, if a column is a flag."""
+        some = self._fit[:: -(-len(self._fit) // 1024)]
+        is_equal, is_near = self.holds(some, rank=2)
+        return float((is_near & ~is_equal).sum() / max((~is_equal).sum(), 1))
+
+    def holds(self, rows: Array, shift: float = 0, rank: int = 1) -> tuple[Array, Array]:
         """Whether each row is a fitting point: as good as exactly, and up to rounding.
 
-        It is first moved inwards by `shift` tolerances.
+        It is first moved inwards by `shift` tolerances. Rank 2 passes over the nearest point.
         """
         rows = rows + shift * np.where(rows < self._middle, 1, -1) * self._tolerances
         reach = min(math.sqrt(rows.shape[1]) + 1e-6, 6)  # of the rounding errors, once mixed
-        _, nearest = self._tree.query(rows @ self._mixing, distance_upper_bound=reach)
+        nearest = np.ravel(
+            self._tree.query(rows @ self._mixing, [rank], distance_upper_bound=reach)[1]
+        )
         gaps = abs(rows - self._fit.take(nearest, axis=0, mode="clip"))
+        gaps[nearest == len(self._fit)] = np.inf
         return (gaps <= self._slack).all(axis=1), (gaps <= self._tolerances).all(axis=1)
 
 
