@@ -48,6 +48,7 @@ CLIFFS = [
     Shape("gelu", 384, 2048, 1536, 384),
     Shape("relu", 10, 1, 2**20),
     Shape("tanh", 384, 1),
+    Shape("gelu", 384, 1, 1536, 384),
     Shape("relu", 10, 2**20, 4),
     Shape("relu", 100, 200),
     Shape("tanh", 350, 1567, 128),

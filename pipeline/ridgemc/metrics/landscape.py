@@ -35,7 +35,7 @@ class Landscape:
         self, fresh: Array, reference: Array, known: Array, count: int = STARTS
     ) -> tuple[Array, Array]:
         """The ends and heights of climbs from `known` points, and from so many fresh ones."""
-        if (leading := self._on_leading_axes()) is None:
+        if (leading := self.on_leading_axes()) is None:
             return self._peaks(fresh, reference, known, count, (15, 60))
         is_kept = np.zeros(fresh.shape[1], bool)
         is_kept[leading.axes] = True
@@ -58,7 +58,7 @@ class Landscape:
         scouts, heights = self.climb(worst_first[:scout_count], steps[0])
         return self.climb(np.vstack([known, scouts[np.argsort(-heights)[:count]]]), steps[1])
 
-    def _on_leading_axes(self) -> Landscape | None:
+    def on_leading_axes(self) -> Landscape | None:
         """If a few axes of a box do nearly all that the inputs do to the neurons of a measure."""
         (a, c, v), region = self.neurons, self.region
         if type(region) is not Box or region.dim <= 3 * UNROLLED_DIM or self.problem.target:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -48,10 +49,27 @@ class Search(FollowUp):
             measure.reference_gradient(x, problem.activation, np.ones((1, measure.outputs.dim)))
 
     def costs(self, widths: Sequence[int]) -> Costs:
-        numbers = self.problem.inputs.dim + self.problem.measure.outputs.dim
-        climbing = 7000 * sum(widths) * MULTIPLICATION_SECONDS * (numbers + 80)
-        seconds = climbing + len(widths) * (0.035 + 5000 * self.timings.reference)
-        return Costs(follow_up=seconds, bytes=3 * 8 * widths[-1] * numbers)
+        problem, dim, outputs = (
+            self.problem,
+            self.problem.inputs.dim,
+            self.problem.measure.outputs.dim,
+        )
+        share = 1 if self._climbed_axes == dim else 0.5  # of the usual number of steps
+        per_pair = self._climbed_axes + outputs + (20 if problem.activation.degree else 80)
+        span = 0 if problem.projection is None else problem.projection.shape[1]
+        per_neuron = 7000 * share * per_pair + dim * (400 + 2 * span)  # to climb, and to draw it
+        seconds = sum(widths) * per_neuron * MULTIPLICATION_SECONDS
+        seconds += len(widths) * share * (0.025 + 5000 * self.timings.reference)
+        return Costs(follow_up=seconds, bytes=3 * 8 * widths[-1] * (dim + outputs))
+
+    @cached_property
+    def _climbed_axes(self) -> int:
+        problem, region = self.problem, self.problem.inputs
+        if isinstance(region, CompactSet):
+            landscape = Landscape(problem, region, problem.sequences.first(0, 16), 0)
+            if leading := landscape.on_leading_axes():
+                return int(leading.neurons.a.shape[1])
+        return region.dim
 
     def chunk(self, errors: Errors) -> Statistic:
         rows = errors.block.first_row + np.arange(errors.squares.shape[1])
