@@ -11,6 +11,7 @@ from distributed import Client
 
 import ridgemc
 from ridgemc.measures.dirichlet import Dirichlet
+from ridgemc.measures.smoothing import CLOSED_FORMS
 from ridgemc.networks.activations import ACTIVATIONS
 from timing import best_seconds, print_header, print_row
 
@@ -53,15 +54,11 @@ def brackets():
         print_row(name, *(f"{each:.3g}" for each in np.max(results, axis=0)))
 
     low = ridgemc.Gaussian(4, bias_mean=0.3, bias_std=1)
-    show(
-        "4 dimensions",
-        [
-            r
-            for name, each in ACTIVATIONS.items()
-            if each.is_boundable
-            for r in sampled(low, name, BOX, 0.01, 2)
-        ],
-    )
+    for name in (name for name, each in ACTIVATIONS.items() if each.is_boundable):
+        source = low
+        if name not in CLOSED_FORMS:  # a wide layer stands in for the integral
+            source = ridgemc.Atoms(*ridgemc.sample(low, 8192, name, seed=9).layer[:3])
+        show(f"4 dimensions, {name}", sampled(source, name, BOX, 0.01, 2))
     show(*fitted())
     for dim, gap, seeds in [(10, 0.1, 5), (100, 0.25, 5), (10000, 0.25, 2)]:
         measure = ridgemc.Gaussian(dim, variance_decay=2)

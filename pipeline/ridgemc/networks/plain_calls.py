@@ -62,7 +62,7 @@ class PlainCall:
             u = x @ a.T
             u += c
             np.add(self._activation.function(u) @ v, bias, out=out)
-            return math.isfinite(u.sum() + out.sum())
+            return math.isfinite(np.vdot(u, u) + np.vdot(out, out))  # the cheapest test
 
     def _by_runs(self, x: Array, out: Array) -> bool:
         """With a run of neurons for each core."""

@@ -35,7 +35,7 @@ def packing_kernel(dtype: np.dtype[Any]) -> Any:
     It returns the largest size of an element in each of x, a and c, or NaN where there is one.
     """
     real, word = dtype.type, np.dtype(f"i{dtype.itemsize}").type
-    unsigned = word(np.iinfo(word).max)
+    unsigned, lanes = word(np.iinfo(word).max), lane_count(dtype)
 
     @inlined
     def largest(array: Array) -> Any:
@@ -46,12 +46,17 @@ def packing_kernel(dtype: np.dtype[Any]) -> Any:
         return word(top).view(real)
 
     def pack(x: Array, a: Array, c: Array, panels: Array) -> tuple[float, float, float]:
-        count, dim, lanes = panels.shape
+        count, dim, _ = panels.shape
         for panel in range(count):
-            for lane in range(lanes):
-                row = panel * lanes + lane
+            rows = x[panel * lanes : (panel + 1) * lanes]
+            if len(rows) == lanes:  # without a test, this loop unrolls
                 for k in range(dim):
-                    panels[panel, k, lane] = x[row, k] if row < len(x) else 0
+                    for lane in range(lanes):
+                        panels[panel, k, lane] = rows[lane, k]
+            else:
+                for k in range(dim):
+                    for lane in range(lanes):
+                        panels[panel, k, lane] = rows[lane, k] if lane < len(rows) else 0
         return largest(x), largest(a), largest(c)
 
     element = numba.from_dtype(dtype)
