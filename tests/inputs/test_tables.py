@@ -323,3 +323,11 @@ def test_a_shuffled_index_is_no_input_and_the_inputs_are_told(tmp_path, caplog):
     with caplog.at_level("INFO", "ridgemc"):
         ridgemc.plan(ridgemc.Workflow(target=target, **keys))
     assert "x.csv: the inputs are u, v\n" in caplog.text
+
+
+def test_sparse_counts_are_no_totals(tmp_path):
+    counts = np.zeros((9, 12))
+    counts[:, :3] = np.random.default_rng(0).integers(1, 5, (9, 3))
+    counts[[0, 2, 4, 8], 3] = 1, 1, 1, 3
+    np.savetxt(tmp_path / "x.csv", counts, "%d", ",")
+    np.testing.assert_array_equal(read(tmp_path / "x.csv", 12, header=False), counts)

@@ -41,12 +41,8 @@ def read_table(
     table = _read_plain(path, layout)
     table = _read_by_cell(path, layout) if table is None else table
     _refuse_totals(table)
-    if (
-        not columns
-        and header is not False
-        and dim is None
-        and table.shape[1] > 1 + len(outputs or [])
-    ):
+    is_guessed = dim is None and not columns and header is not False  # which columns are inputs
+    if is_guessed and table.shape[1] > 1 + len(outputs or []):
         _refuse_shuffled_index(table[:, 0])
     return table, layout.header
 
@@ -58,7 +54,7 @@ def _refuse_totals(table: Array) -> None:
         with np.errstate(all="ignore"):
             is_sum = np.isclose(row, above.sum(axis=0), rtol=1e-3, atol=0)
             is_far = abs(row) > 2 * abs(above).max(axis=0)
-        if 2 * is_sum.sum() > len(row) and (is_sum & is_far).any():
+        if is_sum[row != 0].sum() > np.count_nonzero(row) / 2 and (is_sum & is_far).any():
             raise InputError(
                 f"row {place + 1} of the data holds the sums of those above; remove it"
             )

@@ -91,11 +91,8 @@ class Network:
         self,
     ) -> tuple[PlainCall, int, np.dtype[Any], tuple[int, ...], int, tuple[int, ...]]:
         """What a call too small for threads needs, down to the most numbers that its x may have."""
-        plain, row, tail = (
-            PlainCall(self.layer, self.activation),
-            self.a.shape[1:],
-            self.v.shape[1:],
-        )
+        plain = PlainCall(self.layer, self.activation)
+        row, tail = self.a.shape[1:], self.v.shape[1:]
         rows = 2 * _THREADED_WORK // self._work_per_row
         rows = rows if rows >= FEWEST_INPUTS and plain.suits(rows) else FEWEST_INPUTS - 1
         most = rows * row[0] if plain.is_possible else -1
@@ -212,10 +209,8 @@ class Network:
         return max(1, min(core_count(), work // (_THREADED_WORK * (1 if is_plain else 4))))
 
     def _blocks(self, count: int, is_plain: bool = False) -> list[slice]:
-        parts, largest = (
-            self._parts(count, is_plain),
-            max(2048, _BLOCK_ELEMENTS // self._numbers_per_row),
-        )
+        parts = self._parts(count, is_plain)
+        largest = max(2048, _BLOCK_ELEMENTS // self._numbers_per_row)
         return slices(count, parts * math.ceil(max(count, 1) / largest / parts))
 
 
