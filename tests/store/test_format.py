@@ -93,3 +93,8 @@ def test_keys_that_only_spell_out_how_a_file_was_read_make_no_other_study():
     assert "measure.bias" in with_defaults_of(header, before | {"measure.bias": "b"})
     header.format_version = 2
     assert with_defaults_of(header, spelt_out) == spelt_out
+
+
+def test_making_a_store_warns_of_nothing(command):
+    command("init", "dirichlet")
+    assert "Warning" not in command("run", "dirichlet.toml").stderr
