@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -51,3 +52,12 @@ def pytest_collection_modifyitems(items):
         is_rare = any(isinstance(each, str) and each in rarer for each in values)
         if is_rare and item.path.name != "test_activations.py":
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(autouse=True)
+def _no_tasks_left_running():
+    """A run that fails does not wait for its other tasks, which would disturb the next test."""
+    yield
+    for thread in threading.enumerate():
+        if thread.name.startswith("ridgemc-worker"):
+            thread.join(60)

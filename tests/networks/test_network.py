@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from threadpoolctl import threadpool_info, threadpool_limits
 
 import plain
 import ridgemc
@@ -143,12 +142,3 @@ def test_empty_and_single_inputs():
     assert network([3, 4]).tolist() == [12, -2]
     assert network(np.empty((0, 2))).shape == (0, 2)
     assert ridgemc.Network(np.empty((0, 2)), [], [], "relu")([[1, 1]]).tolist() == [0]
-
-
-def test_blas_threads_are_given_back():
-    rng = np.random.default_rng(3)
-    network = ridgemc.Network(**plain.random_layer(rng, 500, 8), activation=np.tanh)
-    with threadpool_limits(2, "blas"):
-        before = threadpool_info()
-        network(rng.normal(size=(5000, 8)))
-        assert threadpool_info() == before

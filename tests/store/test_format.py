@@ -11,6 +11,7 @@ import xarray as xr
 import zarr
 
 import ridgemc
+import zoo
 from live_runs import assert_same_bits, contents
 from ridgemc.study.upgrade import with_defaults_of
 
@@ -95,6 +96,9 @@ def test_keys_that_only_spell_out_how_a_file_was_read_make_no_other_study():
     assert with_defaults_of(header, spelt_out) == spelt_out
 
 
-def test_making_a_store_warns_of_nothing(command):
-    command("init", "dirichlet")
-    assert "Warning" not in command("run", "dirichlet.toml").stderr
+@pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
+def test_the_root_is_what_zarr_would_consolidate(tmp_path):
+    ridgemc.run(zoo.workflow("gaussian", sweep={"activation": ["relu", "cos"]}), tmp_path / "s")
+    written = json.loads((tmp_path / "s/zarr.json").read_text())
+    zarr.consolidate_metadata(tmp_path / "s")
+    assert json.loads((tmp_path / "s/zarr.json").read_text()) == written

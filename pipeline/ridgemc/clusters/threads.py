@@ -10,7 +10,7 @@ from typing import Any
 import dask.threaded
 
 from ridgemc.execution.graphs import Graph
-from ridgemc.networks.cores import serial_blas
+from ridgemc.networks.blas import serial_blas
 
 
 class Threads:

@@ -13,7 +13,7 @@ from dask.task_spec import List, Task, TaskRef
 from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.schedule import JobPlan
 from ridgemc.methods.base import Recall
-from ridgemc.networks.cores import serial_blas
+from ridgemc.networks.blas import serial_blas
 
 Sliced = TypeVar("Sliced", range, list[Any])
 

@@ -11,7 +11,7 @@ from ridgemc.common.arrays import power_of_two_below
 from ridgemc.errors import InputError, suggestion
 from ridgemc.measures.base import Measure
 from ridgemc.networks.activations import ActivationLike, as_activation
-from ridgemc.networks.cores import serial_blas
+from ridgemc.networks.blas import serial_blas
 from ridgemc.networks.network import Network
 from ridgemc.networks.neurons import Neurons
 from ridgemc.sampling import SAMPLERS, Source

@@ -12,7 +12,7 @@ from ridgemc.errors import InputError, RunError
 from ridgemc.measures import estimates
 from ridgemc.measures.base import Measure, Moments
 from ridgemc.networks.activations import Activation
-from ridgemc.networks.cores import serial_blas
+from ridgemc.networks.blas import serial_blas
 from ridgemc.networks.neurons import Neurons
 from ridgemc.sampling.sources import Source
 

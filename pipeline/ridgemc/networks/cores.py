@@ -1,54 +1,16 @@
-"""Share the cores between our own threads, without BLAS starting more underneath them."""
+"""Share the cores between our own threads."""
 
 import math
 import os
-import sys
-import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import cache, lru_cache
+from contextlib import suppress
+from functools import cache
 from typing import TypeVar
-
-from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-
-
-class SharedSetting:
-    """A change to a process-wide setting, undone when the last of its holders leaves."""
-
-    def __init__(self, change: Callable[[], AbstractContextManager[object]]) -> None:
-        self._change, self._undo = change, ExitStack()
-        self._lock, self._holders = threading.Lock(), 0
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._holders:
-                self._undo.enter_context(self._change())
-            self._holders += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._undo.close()
-
-
-@lru_cache(maxsize=1)
-def _loaded_libraries(module_count: int) -> ThreadpoolController:
-    """Scanning takes milliseconds, and only an import can bring in another BLAS."""
-    return ThreadpoolController()
-
-
-# One thread also makes the results of BLAS independent of the number of cores.
-serial_blas = SharedSetting(
-    lambda: _loaded_libraries(len(sys.modules)).limit(limits=1, user_api="blas")
-)
 
 
 @cache

@@ -12,7 +12,7 @@ import numpy as np
 from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError, require_extra
 from ridgemc.networks.activations import Activation
-from ridgemc.networks.cores import SharedSetting
+from ridgemc.networks.blas import SharedSetting
 from ridgemc.networks.tiles import OnNumPy
 
 first_card = 0  # of this process; worker processes that share a machine are given different ones

@@ -10,7 +10,7 @@ import numpy as np
 from ridgemc.common.arrays import Array
 from ridgemc.errors import RunError
 from ridgemc.networks.activations import Activation
-from ridgemc.networks.cores import serial_blas
+from ridgemc.networks.blas import serial_blas
 
 # With fewer, tiles beat the kernels, and it is cheaper to check a · x + c than to bound it.
 FEWEST_INPUTS = 4

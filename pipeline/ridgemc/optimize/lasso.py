@@ -12,6 +12,7 @@ import numpy as np
 from ridgemc.common.arrays import Array
 from ridgemc.errors import RunError
 from ridgemc.networks.activations import Activation
+from ridgemc.networks.blas import serial_blas
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
 from ridgemc.optimize.least_squares import squared_lengths
@@ -63,9 +64,9 @@ class Lasso:
             return value, (gradient * units).ravel()
 
         options: Any = {"maxiter": steps, "maxfun": 2 * steps, "maxcor": 20, "ftol": 0, "gtol": 0}
-        shift = minimize(
-            objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options
-        ).x
+        origin = np.zeros(start.size)
+        with serial_blas():
+            shift = minimize(objective, origin, jac=True, method="L-BFGS-B", options=options).x
         end = start + units * shift.reshape(units.shape)
         return Neurons(end[:, :-2], end[:, -2], self._solved(end, penalty)[2])
 

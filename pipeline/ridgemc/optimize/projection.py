@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from ridgemc.common.arrays import Array
 from ridgemc.errors import RunError
 from ridgemc.networks.activations import Activation
+from ridgemc.networks.blas import serial_blas
 from ridgemc.networks.evaluator import Evaluator
 from ridgemc.networks.neurons import Neurons
 from ridgemc.optimize.least_squares import NormalEquations, Points, penalties, squared_lengths
@@ -125,7 +127,8 @@ class Projection:
 
         how: dict[str, Any] = {"method": "L-BFGS-B", "jac": True, "callback": after_step}
         how["options"] = {"maxiter": steps, "ftol": 0, "gtol": 0}
-        minimize(cast("Any", objective), np.zeros(start.places.size), **how)
+        with serial_blas():
+            minimize(cast("Any", objective), np.zeros(start.places.size), **how)
         return best
 
     def widened(self, places: Array, pool: Array, width: int) -> State:
@@ -173,5 +176,6 @@ class Projection:
 def _solver(matrix: Array) -> Callable[[Array], Array]:
     from scipy.linalg import cho_factor, cho_solve
 
-    factor = cho_factor(matrix, check_finite=False)
-    return lambda right: np.asarray(cho_solve(factor, right, check_finite=False))
+    with serial_blas():
+        factor = cho_factor(matrix, check_finite=False)
+    return serial_blas()(partial(cho_solve, factor, check_finite=False))

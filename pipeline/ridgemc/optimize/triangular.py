@@ -11,6 +11,7 @@ import numpy as np
 
 from ridgemc.common.arrays import Array
 from ridgemc.errors import RunError
+from ridgemc.networks.blas import serial_blas
 
 TILE = 256
 _FIRST_TILE = 64  # so that narrow networks are cheap
@@ -47,9 +48,10 @@ def with_rows(
     tpqrt: Any = get_lapack_funcs("tpqrt", [upper, rows])
     tpmqrt: Any = get_lapack_funcs("tpmqrt", [upper, rows, right, targets])
     triangle = len(rows) * is_diagonal
-    upper, reflectors, block, _ = tpqrt(triangle, 32, upper, rows)
     adjoint = "C" if tpmqrt.typecode == "z" else "T"
-    right, rest, _ = tpmqrt(triangle, reflectors, block, right, targets, trans=adjoint)
+    with serial_blas():
+        upper, reflectors, block, _ = tpqrt(triangle, 32, upper, rows)
+        right, rest, _ = tpmqrt(triangle, reflectors, block, right, targets, trans=adjoint)
     return upper, right, rest
 
 
@@ -82,7 +84,8 @@ def _factor_of_tile(matrix: Array, penalties: Array) -> Array:
     potrf: Any = get_lapack_funcs("potrf", [matrix])
     raised = penalties.copy()
     while True:
-        lower, failed = potrf(matrix, lower=True)
+        with serial_blas():
+            lower, failed = potrf(matrix, lower=True)
         if not failed:
             return np.asarray(lower)
         raised[failed - 1] *= 1000
@@ -94,4 +97,5 @@ def _solved(lower: Array, right: Array, adjoint: bool) -> Array:
 
     # As the transposed problem, whose arrays are already in Fortran's order.
     trsm: Any = get_blas_funcs("trsm", [lower, right])
-    return np.asarray(trsm(1, lower.T, right.T, side=1, trans_a=2 * adjoint)).T
+    with serial_blas():
+        return np.asarray(trsm(1, lower.T, right.T, side=1, trans_a=2 * adjoint)).T

@@ -1,6 +1,6 @@
 """The Zarr documents that follow from a header, and the bytes of chunks. Nothing here does I/O."""
 
-import warnings
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,7 +8,6 @@ import numpy as np
 import zarr
 from zarr.buffer.cpu import Buffer
 from zarr.codecs import Crc32cCodec, ZstdCodec
-from zarr.errors import ZarrUserWarning
 from zarr.storage import MemoryStore
 
 from ridgemc.common.arrays import Array
@@ -54,11 +53,19 @@ def documents(header: Header) -> dict[str, bytes]:
             config={"write_empty_chunks": True},
         )[:] = values
     group.create_group(RECORDS)
-    with warnings.catch_warnings():
-        # xarray warns if this is missing, and Zarr when writing it, as it is not yet standard.
-        warnings.filterwarnings("ignore", "Consolidated metadata", ZarrUserWarning)
-        zarr.consolidate_metadata(store)
-    return {key: buffer.to_bytes() for key, buffer in contents.items()}
+    written = {key: buffer.to_bytes() for key, buffer in contents.items()}
+    return written | {ROOT: _consolidated(written)}
+
+
+def _consolidated(written: Mapping[str, bytes]) -> bytes:
+    """The root with its members' metadata. Zarr's own function warns, past any thread's filter."""
+    inline = {"kind": "inline", "must_understand": False}
+    nodes = {key: json.loads(each) for key, each in sorted(written.items()) if key.endswith(ROOT)}
+    root = nodes.pop(ROOT)
+    members = {key.removesuffix(f"/{ROOT}"): node for key, node in nodes.items()}
+    members[RECORDS]["consolidated_metadata"] = inline | {"metadata": {}}
+    root["consolidated_metadata"] = inline | {"metadata": members}
+    return json.dumps(root, indent=2).encode()
 
 
 class Chunks:

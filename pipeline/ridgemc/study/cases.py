@@ -12,7 +12,7 @@ from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.schedule import Schedule, schedules
-from ridgemc.networks.cores import serial_blas
+from ridgemc.networks.blas import serial_blas
 from ridgemc.problems.builder import Builder
 from ridgemc.store.records import CaseRecords
 from ridgemc.store.results import CaseIndex

@@ -12,7 +12,8 @@ import psutil
 from ridgemc.clusters.threads import Threads
 from ridgemc.errors import InputError, located
 from ridgemc.execution.schedule import TaskSize
-from ridgemc.networks.cores import core_count, serial_blas
+from ridgemc.networks.blas import serial_blas
+from ridgemc.networks.cores import core_count
 from ridgemc.networks.gpu import card_count
 from ridgemc.problems.costs import MULTIPLICATION_SECONDS
 from ridgemc.study.cases import CheckedCase

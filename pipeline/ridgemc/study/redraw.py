@@ -18,7 +18,8 @@ from ridgemc.common.labels import position
 from ridgemc.errors import InputError, RunError, located
 from ridgemc.execution.experiment import Experiment
 from ridgemc.execution.graphs import Graph
-from ridgemc.networks.cores import core_count, serial_blas
+from ridgemc.networks.blas import serial_blas
+from ridgemc.networks.cores import core_count
 from ridgemc.networks.network import Network
 from ridgemc.problems.builder import Builder
 from ridgemc.store import reading

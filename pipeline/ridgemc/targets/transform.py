@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from ridgemc.common.arrays import Array, check_aligned, finite_array, row_labels
 from ridgemc.errors import InputError, located
 from ridgemc.networks.activations import Activation, ActivationLike, as_activation
-from ridgemc.networks.cores import on_all_cores, serial_blas
+from ridgemc.networks.blas import serial_blas
+from ridgemc.networks.cores import on_all_cores
 from ridgemc.networks.evaluator import Evaluator
 
 _TILE_POINTS, _TILE_NEURONS = 1024, 64  # a tile of features stays in cache
