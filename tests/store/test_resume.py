@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import threading
 import time
 from itertools import repeat, takewhile
 
@@ -161,11 +162,12 @@ def test_a_run_may_end_after_any_write(study, tmp_path, monkeypatch, is_extensio
     if is_extension:
         ridgemc.run(study.workflow, study.store)
         study.resize(**LARGER | {"trials": 4})
-    states, write = [], Directory.write
+    states, write, one_at_a_time = [], Directory.write, threading.Lock()
 
     def write_and_copy(place, key, content):
-        write(place, key, content)
-        states.append(shutil.copytree(study.store, tmp_path / str(len(states))))
+        with one_at_a_time:
+            write(place, key, content)
+            states.append(shutil.copytree(study.store, tmp_path / str(len(states))))
 
     with monkeypatch.context() as patch:
         patch.setattr(Directory, "write", write_and_copy)

@@ -1,5 +1,6 @@
 """`ridgemc run` and `ridgemc plan`."""
 
+import gc
 import os
 import signal
 import sys
@@ -27,10 +28,13 @@ def run(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
+        gc.disable()  # the imports leave many objects, and no garbage
         from ridgemc.clusters.choice import choose
         from ridgemc.study.run import completed
         from ridgemc.workflow.workflow import Workflow
 
+        gc.freeze()
+        gc.enable()
         with reporter() as progress:
             _, results = completed(
                 Workflow.load(workflow), location, choose(cluster, workers), progress

@@ -28,7 +28,7 @@ class Results:
         self.arrays = {
             name: each.blank(header.shape(name)) for name, each in header.variables.items()
         }
-        self.unsaved: dict[Chunk, None] = {}  # in order of change
+        self.unsaved: set[Chunk] = set()
 
     def grown(self, header: Header) -> Results:
         larger = Results(header)
@@ -43,7 +43,7 @@ class Results:
         places = [*(np.array([index]) for index in case), *indices]
         lengths = self.header.chunks(name)
         touched = (set((place // n).tolist()) for place, n in zip(places, lengths, strict=True))
-        self.unsaved.update(dict.fromkeys((name, chunk) for chunk in product(*touched)))
+        self.unsaved.update((name, chunk) for chunk in product(*touched))
         self.arrays[name][np.ix_(*places)] = values
 
     def update(self, name: str, case: CaseIndex, values: Any) -> None:

@@ -1,7 +1,8 @@
 """Where a store lives, as plain keys and bytes. All reading and writing goes through here."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 
 RECORDS = "records"  # a subgroup, because stray files in the root make Zarr warn
@@ -25,6 +26,11 @@ class Storage(ABC):
     @abstractmethod
     def write(self, key: str, content: bytes) -> None:
         """Atomically and durably: a reader finds the old bytes or the new."""
+
+    def write_all(self, contents: Mapping[str, bytes]) -> None:
+        """In no order, since each write mostly waits for the disk or the network."""
+        with ThreadPoolExecutor(8, "ridgemc-store") as writers:
+            list(writers.map(self.write, contents, contents.values()))
 
     @abstractmethod
     def delete(self, key: str) -> None: ...

@@ -1,6 +1,7 @@
 """The one writer of a store: it creates, repairs, extends and commits."""
 
 from contextlib import ExitStack
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -54,20 +55,22 @@ class Writer(ExitStack):
                 storage.delete(key)
         storage.sweep()
         # In this order: the root commits an extension, and its copy is never ahead of it.
-        contents |= {ROOT: root, SPARE_ROOT: root}
-        stored = storage.read_all(contents)
-        for key, content in contents.items():
-            if stored.get(key) != content:
-                storage.write(key, content)
+        steps = contents, {ROOT: root}, {SPARE_ROOT: root}
+        stored = storage.read_all(chain(*steps))
+        for step in steps:
+            storage.write_all({key: each for key, each in step.items() if stored.get(key) != each})
         self._chunks = Chunks(root)
 
     def commit(self, results: Results) -> None:
         """Write the chunks that have changed. Each is replaced whole or not at all."""
-        for name, index in list(results.unsaved):
-            if self.storage and self._chunks:
-                content = self._chunks.encode(name, index, results.arrays[name])
-                self.storage.write(self._chunks.key(name, index), content)
-            del results.unsaved[name, index]
+        if self.storage and (chunks := self._chunks):
+            self.storage.write_all(
+                {
+                    chunks.key(name, index): chunks.encode(name, index, results.arrays[name])
+                    for name, index in results.unsaved
+                }
+            )
+        results.unsaved.clear()
 
     def _create(self, storage: Storage, root: bytes) -> None:
         with located(storage):

@@ -7,7 +7,7 @@ import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from importlib.metadata import version
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -196,5 +196,6 @@ def _labels(key: str, values: list[object]) -> list[object]:
 
 @cache
 def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numpy", "scipy", "numba", "dask", "zarr")}
+    names = "numpy", "scipy", "numba", "dask", "zarr"
+    libraries = {name: import_module(name).__version__ for name in names}
     return {"ridgemc": __version__, "python": platform.python_version(), **libraries}
