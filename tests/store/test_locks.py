@@ -64,12 +64,12 @@ def test_a_run_that_lost_its_lease_writes_no_more(tmp_path, no_flock):
     first, second = storage_at(tmp_path), storage_at(tmp_path)
     with first.lock():
         assert first.is_vacant()
-        first.write("key", b"first")
+        first.write_all({"key": b"first"})
         (tmp_path / f"{LOCK}.lease").unlink()  # as a second run does, once the first has slept
         with second.lock():
             second.write("key", b"second")
             with pytest.raises(ridgemc.RunError, match="lost its lease"):
-                first.write("key", b"first")
+                first.write_all({"key": b"first"})
             with pytest.raises(ridgemc.RunError, match="lost its lease"):
                 first.delete("key")
     assert first.read("key") == b"second"

@@ -52,7 +52,9 @@ class Gaussian(Measure):
         if self._basis is None:
             return neurons
         a = source.independent().normals(self.inputs.dim)
-        a += (neurons.a - a @ self._basis) @ self._basis.T
+        change = neurons.a - a @ self._basis
+        for left in range(0, self.inputs.dim, 128):  # a second large array would double the time
+            a[:, left : left + 128] += change @ self._basis[left : left + 128].T
         a *= self._stds
         return neurons._replace(a=a)
 

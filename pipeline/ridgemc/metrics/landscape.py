@@ -67,9 +67,8 @@ class Landscape:
         effects = self.problem.measure.outputs.norms(v[some]) @ abs(a[some]) * region.scales
         order = np.argsort(-effects, kind="stable")
         count = 1 + effects[order].cumsum().searchsorted(_LEADING * effects.sum())
-        axes = np.sort(
-            order[: max(count, UNROLLED_DIM + 1)]
-        )  # or each count would compile a kernel
+        count = max(count, UNROLLED_DIM + 1)  # or each count would compile a kernel
+        axes = np.sort(order[:count])
         if 3 * len(axes) > region.dim:
             return None
         kept = a.take(axes, axis=1)

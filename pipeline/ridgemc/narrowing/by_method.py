@@ -39,12 +39,12 @@ class Ladder(WidthSearch):
         return fit, self.checker.check(fit)
 
     def within(self, goal: float) -> tuple[Fit, Check]:
-        width, aim, least, best_width = 1, goal, math.inf, 1
+        width, aim, best_width = 1, goal, 1
         history, records = list[tuple[int, float]](), list[tuple[Fit, float]]()
         while self._allows(width) and width <= 64 * max(best_width, 16):
             fit, error = self._tried(width)
-            if error < 0.97 * least:
-                least, best_width = error, width
+            if not records or error < 0.97 * records[-1][1]:
+                best_width = width
                 records.append((fit, error))
             if error <= aim:
                 check = self.checker.check(fit, goal)

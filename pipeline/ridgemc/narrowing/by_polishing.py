@@ -78,16 +78,16 @@ class Polishing(WidthSearch):
 
     def _grown(self, found: Found, aim: float, wider: Callable[[int], int]) -> tuple[Found, float]:
         """The first network within the aim, or else the best."""
-        tried, history = list[tuple[Found, float]](), list[tuple[int, float]]()
+        tried = list[tuple[Found, float]]()
         while True:
             found = self._resized(found, min(wider(found.width), self._most))
             if takes_newton(found.width, self._dim) or self._hope(found) < 2 * aim:
                 found = self._polished(found, 2)
             found, error = self._judged(found, aim)
-            history.append((found.width, found.error))
             tried.append((found, error))
             if error <= aim:
                 return found, error
+            history = [(each.width, each.error) for each, _ in tried]
             if found.width >= self._most or self._is_hopeless(history, error / aim):
                 return self.narrowest(tried)
 

@@ -75,32 +75,29 @@ class Network:
 
     def __call__(self, x: ArrayLike) -> Array:
         """The values at inputs x (..., d), computed on all cores: (...) or (..., m)."""
-        plain, most, dtype, row, outputs, tail = self._small_call
-        if type(x) is np.ndarray and x.size <= most and x.dtype == dtype and x.shape[-1:] == row:
-            rows = x if x.ndim == 2 else x.reshape(-1, *row)
-            values = np.empty((len(rows), outputs), self.layer.v.dtype)
-            if plain.fill(rows, values):
-                return values.reshape(x.shape[:-1] + tail)
+        if type(x) is np.ndarray and x.size <= self._small_size:
+            values = self._plain.values(x)
+            if values is not None:
+                return values
         return self._in_blocks(x)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"activation": self.activation, "layer": self.layer}
 
     @cached_property
-    def _small_call(
-        self,
-    ) -> tuple[PlainCall, int, np.dtype[Any], tuple[int, ...], int, tuple[int, ...]]:
-        """What a call too small for threads needs, down to the most numbers that its x may have."""
-        plain = PlainCall(self.layer, self.activation)
-        row, tail = self.a.shape[1:], self.v.shape[1:]
+    def _plain(self) -> PlainCall:
+        return PlainCall(self.layer, self.activation)
+
+    @cached_property
+    def _small_size(self) -> int:
+        """The most numbers in the x of a plain call that is too small for threads."""
         rows = 2 * _THREADED_WORK // self._work_per_row
-        rows = rows if rows >= FEWEST_INPUTS and plain.suits(rows) else FEWEST_INPUTS - 1
-        most = rows * row[0] if plain.is_possible else -1
-        return plain, most, self.a.dtype, row, math.prod(tail), tail
+        rows = rows if rows >= FEWEST_INPUTS and self._plain.suits(rows) else FEWEST_INPUTS - 1
+        return int(rows * self.a.shape[1]) if self._plain.is_possible else -1
 
     def _in_blocks(self, x: ArrayLike) -> Array:
         rows, shape = self._rows(x)
-        neurons, plain = self.layer.neurons, self._small_call[0]
+        neurons, plain = self.layer.neurons, self._plain
         dtype = self._result_type(rows, self.v, self.v if self.bias is None else self.bias)
         values = np.empty((len(rows), neurons.v.shape[1]), dtype)
         interpolant = self._interpolant(rows, np.finfo(dtype).bits)

@@ -25,6 +25,8 @@ class PlainCall:
         a, c, v = layer.neurons
         bias = np.zeros(v.shape[1], v.dtype) if layer.bias is None else layer.bias.reshape(-1)
         self._arrays = a, c, real_columns(v), real_columns(bias).reshape(-1)
+        self._row, self._output_shape = a.shape[1:], layer.v.shape[1:]
+        self._dtype, self._outputs, self._output_type = a.dtype, v.shape[1], v.dtype
         self._activation, self._bytes = activation, a.nbytes + v.nbytes
         self._numbers = a.shape[1] + len(self._arrays[3])
         self._has_kernel = self._numbers <= direct.MOST_NUMBERS
@@ -40,6 +42,14 @@ class PlainCall:
         has_shortcuts = dim <= UNROLLED_DIM and width >= 256 and count * width >= 2**22
         is_cached = self._bytes <= _CACHED_BYTES and width <= 2**16  # more would cost digits too
         return self.is_possible and self._has_kernel and is_cached and not has_shortcuts
+
+    def values(self, x: Array) -> Array | None:
+        """At x (..., d), unless that has another type or shape, or `fill` fails."""
+        if x.dtype != self._dtype or x.shape[-1:] != self._row:
+            return None
+        rows = x if x.ndim == 2 else x.reshape(-1, *self._row)
+        out = np.empty((len(rows), self._outputs), self._output_type)
+        return out.reshape(x.shape[:-1] + self._output_shape) if self.fill(rows, out) else None
 
     def fill(self, x: Array, out: Array) -> bool:
         """Set out (M, m), or return False if a value is not finite or out of the kernel's range."""

@@ -11,7 +11,7 @@ from numba import types
 from ridgemc.common.arrays import Array
 from ridgemc.networks.kernels.compiler import compiled, given, inlined
 
-_GRADIENT, _CREST, _SIGNS = range(3)
+_CREST, _SIGNS = 1, 2  # turns, after the gradient's
 
 
 def ascend(

@@ -28,6 +28,7 @@ class FolderLock(ExitStack):
         super().__init__()
         self._path, self._lease_path = path, path.with_name(f"{path.name}.lease")
         self._lease: SoftFileLease | None = None
+        self._token: str | None = None  # the lease tells it only to the thread that took it
 
     def __enter__(self) -> Self:
         try:
@@ -37,6 +38,7 @@ class FolderLock(ExitStack):
                     taken.enter_context(flock)
                 if not flock or self._lease_path.exists():
                     self._lease = _lease(self._lease_path)
+                    self._token = self._lease.token
                     taken.callback(self._lease.release)
                 self.push(taken.pop_all())
         except Timeout:
@@ -47,7 +49,7 @@ class FolderLock(ExitStack):
 
     def confirm(self) -> None:
         """Call this before a write: a run that was suspended may have lost its lease."""
-        if self._lease and not ((owner := self._lease.owner) and owner.token == self._lease.token):
+        if self._lease and not ((owner := self._lease.owner) and owner.token == self._token):
             raise RunError(lease.LOST)
 
 
