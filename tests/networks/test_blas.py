@@ -52,7 +52,8 @@ import sys, threading, threadpoolctl, ridgemc
 
 def watch(frame, event, argument):
     if event == "call" and frame.f_code.co_name in ("_cholesky", "_cho_solve", "_minimize_lbfgsb"):
-        seen.update(each["num_threads"] for each in threadpoolctl.threadpool_info())
+        libraries = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
+        seen.update(each["num_threads"] for each in libraries)
 
 seen, ball = set(), {"kind": "ball", "count": 50}
 keys = {"measure": ridgemc.Gaussian(2), "activation": "relu", "inputs": ball, "trials": 1}
