@@ -86,12 +86,9 @@ def in_checkout(checkout, *arguments):
     return subprocess.check_output([sys.executable, *arguments], env=environment)
 
 
-def tiny_study(checkout):
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "tiny.toml").write_text(TINY)
-        in_checkout(
-            checkout, "-m", "ridgemc", "run", f"{folder}/tiny.toml", "--store", f"{folder}/s"
-        )
+def tiny_study(checkout, folder):
+    store = Path(tempfile.mkdtemp(dir=folder), "study.zarr")
+    in_checkout(checkout, "-m", "ridgemc", "run", Path(folder, "tiny.toml"), "--store", store)
 
 
 def main(other, word=""):
@@ -104,9 +101,10 @@ def main(other, word=""):
             name, f"{before:.3g}", f"{now:.3g}", f"{before / now:.3g}×", f"{theirs:.3g}, {ours:.3g}"
         )
     if word in (name := "A tiny study, as a command"):
-        before, now = best_seconds(
-            {each: partial(tiny_study, each) for each in (other, ROOT)}
-        ).values()
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "tiny.toml").write_text(TINY)
+            commands = {each: partial(tiny_study, each, folder) for each in (other, ROOT)}
+            before, now = best_seconds(commands).values()
         print_row(name, f"{before:.3g}", f"{now:.3g}", f"{before / now:.3g}×", "")
 
 

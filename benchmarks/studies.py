@@ -1,7 +1,6 @@
 """Whole studies, beside NumPy scripts and at scale: `python benchmarks/studies.py [PART ...]`."""
 
 import argparse
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,6 @@ import scripts
 from timing import best_seconds, print_header, print_row
 
 SCRATCH = tempfile.TemporaryDirectory()
-STORE = Path(SCRATCH.name) / "study.zarr"
 RIDGEMC = Path(sys.executable).with_name("ridgemc")
 
 
@@ -34,6 +32,11 @@ def one_trial(count, width):
     return path
 
 
+def new_store():
+    """Deleting an old one would take longer than writing it, and is no part of a run."""
+    return Path(tempfile.mkdtemp(dir=SCRATCH.name), "study.zarr")
+
+
 def command(*arguments):
     subprocess.run(
         list(map(str, arguments)), check=True, stdout=subprocess.DEVNULL, cwd=Path(__file__).parent
@@ -41,13 +44,11 @@ def command(*arguments):
 
 
 def run_command(workflow):
-    shutil.rmtree(STORE, ignore_errors=True)
-    command(RIDGEMC, "run", workflow, "--store", STORE)
+    command(RIDGEMC, "run", workflow, "--store", new_store())
 
 
 def run_stored(workflow):
-    shutil.rmtree(STORE, ignore_errors=True)
-    return ridgemc.run(workflow, STORE)
+    return ridgemc.run(workflow, new_store())
 
 
 def workflows(names=None):
@@ -134,10 +135,9 @@ def scale():
     """Time and peak memory of the command as one trial grows."""
     print_header("inputs × neurons", "seconds", "cores busy", "MiB")
     for count, width in ((10**6, 4096), (10**7, 4096), (2000, 2**22), (2000, 2**24)):
-        shutil.rmtree(STORE, ignore_errors=True)
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(
-            [RIDGEMC, "run", one_trial(count, width), "--store", STORE],
+            [RIDGEMC, "run", one_trial(count, width), "--store", new_store()],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
