@@ -302,13 +302,58 @@ def test_a_clean_table_is_not_read_cell_by_cell(tmp_path, monkeypatch, separator
     np.testing.assert_array_equal(read(tmp_path / "x.csv"), X)
 
 
-@pytest.mark.parametrize("below", ["", "Mean,0.5,0.5,0.5\n"])
-def test_a_row_of_totals_is_refused(tmp_path, below):
-    frame = pd.DataFrame(np.random.default_rng(0).random((30, 3)), columns=list("uvw"))
-    frame.loc["Total"] = frame.sum()
-    (tmp_path / "x.csv").write_text(frame.round(4).to_csv() + below)
-    with pytest.raises(ridgemc.InputError, match="row 31 of the data holds the sums"):
-        read(tmp_path / "x.csv", 3)
+def as_target(frame, form, folder):
+    if form == "frame":
+        target = {"x": frame, "y": "w"}
+    else:
+        getattr(frame, f"to_{form}")(folder / f"x.{form}")
+        target = {"path": folder / f"x.{form}", "y": "w"}
+    return ridgemc.plan(ridgemc.Workflow(target=target, activation="tanh", trials=1, widths=[4]))
+
+
+@pytest.fixture
+def frame():
+    return pd.DataFrame(np.random.default_rng(0).random((60, 3)), columns=list("uvw"))
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "frame"])
+@pytest.mark.parametrize("rows_below", [0, 1])
+def test_a_row_of_totals_is_refused(frame, form, rows_below, tmp_path):
+    rows = [frame, frame.sum().to_frame().T, frame[:rows_below]]
+    with pytest.raises(ridgemc.InputError, match="row 61 of the data holds the sums"):
+        as_target(pd.concat(rows, ignore_index=True).round(4), form, tmp_path)
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "frame"])
+def test_a_summary_is_known_by_its_label_anywhere(frame, form, tmp_path):
+    frame = frame.rename(index=str)
+    assert as_target(frame.rename(index={"7": "ALL", "9": "Totally"}), form, tmp_path).cases == 1
+    for label in ("Subtotal", "Grand Total", "All", "mean"):
+        with pytest.raises(ridgemc.InputError, match=f"the row called '{label}'"):
+            as_target(frame.rename(index={"7": label}), form, tmp_path)
+
+
+def test_small_counts_that_partly_add_up_are_data(tmp_path):
+    counts = [[1, 0, 0]] * 3 + [[1, 1, 0]] * 2 + [[1, 1, 1], [1, 3, 1]]
+    pd.DataFrame(counts, columns=list("uvw")).to_csv(tmp_path / "x.csv")
+    assert read(tmp_path / "x.csv").tolist() == counts
+
+
+@pytest.mark.parametrize("name", ["index", "Id", "Row"])
+def test_fractions_are_not_dropped_for_being_named_like_an_index(frame, name, tmp_path):
+    with pytest.raises(ridgemc.InputError, match=f"'{name}' is named like an index"):
+        as_target(frame.rename(columns={"v": name}), "csv", tmp_path)
+    assert as_target(frame.rename_axis(name), "csv", tmp_path).cases == 1
+
+
+def test_the_header_of_a_flags_indicators_is_no_input(frame, tmp_path):
+    dummies, path = pd.get_dummies(frame.u > 0.5), tmp_path / "x.csv"
+    dummies.to_csv(path, index=False)
+    with pytest.raises(ridgemc.InputError, match="indicators; set header"):
+        read(path, 2)
+    np.testing.assert_array_equal(read(path, 2, header=1), dummies)
+    frame.join(dummies).to_csv(path, index=False)
+    np.testing.assert_array_equal(read(path, 5), frame.join(dummies).astype(float))
 
 
 def test_a_shuffled_index_is_no_input_and_the_inputs_are_told(tmp_path, caplog):

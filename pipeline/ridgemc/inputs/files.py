@@ -27,6 +27,7 @@ from ridgemc.inputs.labelled import zarr_header
 from ridgemc.inputs.layout import Columns
 from ridgemc.inputs.parquet import Parquet
 from ridgemc.inputs.table import read_table
+from ridgemc.inputs.totals import refuse_totals
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Stream
 
@@ -97,6 +98,8 @@ class FileSpec(InputsSpec):
                 opener, header = self._local(location, space, outputs)
             with s3.os_errors() if isinstance(location, str) else nullcontext():
                 inputs = Given(opener, space, self.path, header)
+                if self.is_table:
+                    refuse_totals(inputs)
         folder.protect(file)
         folder.digests[self.path] = inputs.digest
         return inputs

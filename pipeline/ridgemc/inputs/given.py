@@ -15,6 +15,7 @@ from ridgemc.errors import InputError, RunError
 from ridgemc.inputs.base import MAX_COUNT, InputSet, InputsSpec, rows_at_once
 from ridgemc.inputs.columns import Header
 from ridgemc.inputs.labelled import array_header
+from ridgemc.inputs.totals import refuse_summary_labels, refuse_totals
 from ridgemc.networks.spaces import Space
 from ridgemc.sampling.streams import Purpose, Stream
 
@@ -58,6 +59,9 @@ class Given(InputSet):
         array = plain_array(values, "the array")
         header = array_header(values, space.dim if space else math.prod(array.shape[1:]))
         inputs = cls(lambda: array, space, source, header)
+        if hasattr(values, "columns"):
+            refuse_summary_labels(getattr(values, "index", ()))
+            refuse_totals(inputs)
         folder.digests[source] = inputs.digest
         return inputs
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import product
 from statistics import mode
 
 from ridgemc.errors import InputError, located, suggestion
@@ -10,11 +11,13 @@ from ridgemc.inputs.first_row import is_axis, stands_out
 from ridgemc.inputs.lines import (
     SPACES,
     Line,
+    as_number,
     cells_of,
     is_comment,
     is_data,
     is_empty,
     is_number,
+    is_truth,
     is_value,
     separator_of,
     trimmed,
@@ -88,6 +91,8 @@ def find_layout(
         if columns and set(last) & set(chosen):
             raise InputError("`columns` lists the inputs, so it must leave out y")
         chosen = [column for column in chosen if column not in last] + last
+    if dim is None and columns is None:
+        _refuse_measured_index(found, sorted(set(index) - set(chosen)), data)
     if len(chosen) <= len(outputs or ()):
         raise InputError("no column is left for the inputs")
     if header is None and not any(len(set(row)) == width for row in found.rows):
@@ -106,7 +111,8 @@ def find_layout(
     found = found.taken(chosen, is_chosen=bool(columns))
     found = replace(found, index=tuple(_labels(data)) if 0 in index else ())
     # Among whole numbers an input may well equal 0,1,2, so there a count of lines settles it.
-    may_recur = skipped and all(map(_is_whole, above[-1:])) and not _has_floats(data)
+    is_plausible = all(_is_whole(row) or _is_dummies(row) for row in above[-1:])
+    may_recur = skipped and is_plausible and not _has_floats(data)
     header_lines = () if may_recur else tuple(line.text for line in lines[:top])
     return Layout(separator, first_line, width, chosen, found, header_lines)
 
@@ -140,6 +146,8 @@ def _rows_above_data(
     is_below_names = wide and len(rows[wide - 1]) == width - 1
     if header and are_data[wide] and is_below_names and _has_row_names(rows[wide:], SPACES):
         wide -= 1  # R's shorter header
+    is_above_more = any(sum(map(is_value, row)) > 2 for row in rows[wide + 1 : wide + 2])
+    are_data[wide] &= not (is_above_more and _is_dummies(rows[wide]))
     if header or not are_data[wide] or _is_pandas_header(rows[wide:], spare):
         are_data[: wide + 1] = [False] * (wide + 1)  # a title may hold numbers too
     top = are_data.index(True) if any(are_data) else len(rows)
@@ -225,6 +233,8 @@ def _refuse_numeric_header(
     left_out = set(range(min(map(len, data)))) - set(chosen)
     if sorted(data[0]) == sorted(numbering) or first == numbering[: len(chosen)]:
         likeness = "the header that pandas gives unnamed columns"
+    elif _is_dummies(data[0]) and not is_second_row:
+        likeness = "the header that pandas gives a flag's indicators"
     elif others and (
         (is_axis(first) and not any(map(is_axis, others)))
         or (
@@ -276,7 +286,13 @@ def _is_whole(row: _Row) -> bool:
 
 def _has_floats(data: list[_Row]) -> bool:
     cells = (cell for row in data for cell in row)
-    return any(is_number(cell) and not cell.lstrip("+-").isdecimal() for cell in cells)
+    numbers = (cell for cell in cells if is_number(cell) and not is_truth(cell))
+    return not all(cell.lstrip("+-").isdecimal() for cell in numbers)
+
+
+def _is_dummies(row: _Row) -> bool:
+    """Whether its only values are the names that pandas gives the indicators of a flag."""
+    return list(filter(is_value, row)) == ["False", "True"]
 
 
 def _index_columns(names: Header, width: int) -> list[int]:
@@ -296,6 +312,18 @@ def _refuse_bare_index(data: list[_Row]) -> None:
             "column 1 looks like an index column, which leaves too few for the measure; "
             "if it is an input, set header = false, or list all the columns in `columns`"
         )
+
+
+def _refuse_measured_index(names: Header, skipped: list[int], data: list[_Row]) -> None:
+    """Where no dimension tells how many inputs there are, a refractive index must not be lost."""
+    for column, row in product(skipped, names.rows):
+        cells = [each[column] for each in data if column < len(each) and is_number(each[column])]
+        is_called_so = is_index_name(row[column]) and not row[column].lower().startswith("unnamed")
+        if is_called_so and any(as_number(cell) % 1 for cell in cells):
+            raise InputError(
+                f"the column {row[column]!r} is named like an index, but holds fractions; "
+                "list the inputs in `columns`"
+            )
 
 
 def _input_columns(

@@ -79,6 +79,10 @@ def is_number(cell: str) -> bool:
     return True
 
 
+def is_truth(cell: str) -> bool:
+    return cell.lower() in _TRUTH
+
+
 def is_value(cell: str) -> bool:
     """Whether a cell holds a number or takes the place of one."""
     cell = cell.strip()

@@ -11,6 +11,7 @@ from ridgemc.common.arrays import Array
 from ridgemc.errors import InputError, require_extra, suggestion
 from ridgemc.inputs.columns import LABELLED_ROWS, Header, is_index_name
 from ridgemc.inputs.layout import Columns
+from ridgemc.inputs.totals import refuse_summary_labels
 
 
 class Parquet:
@@ -32,6 +33,9 @@ class Parquet:
             self._starts = np.cumsum([0, *(each.num_rows for each in groups)])
             index = (schema.pandas_metadata or {}).get("index_columns", [])
             labels = _first_labels(file, index[0]) if len(index) == 1 and self._starts[-1] else ()
+            for name in (each for each in index if isinstance(each, str)):
+                if schema.field(name).type in ("string", "large_string"):
+                    refuse_summary_labels(file.read([name]).column(0).unique().to_pylist())
         names = [name for name in schema.names if name not in index]
         last = _named(outputs or [], names)
         first = _named(columns, names) if columns else [name for name in names if name not in last]

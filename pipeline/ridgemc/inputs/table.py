@@ -24,8 +24,8 @@ from ridgemc.inputs.lines import (
     numbered,
     trimmed,
 )
+from ridgemc.inputs.totals import refuse_summary_labels
 
-_FEWEST_TOTALLED = 5
 _HEAD_LINES = 50  # of data, from which the layout is told
 _BATCH_CELLS, _FEWEST_BATCH_LINES = 2**17, 16
 # 1,234 is a thousand and more to one writer, and a little over one to another.
@@ -40,24 +40,10 @@ def read_table(
         layout = find_layout(_head(lines, skipped=header or 0), dim, header, columns, outputs)
     table = _read_plain(path, layout)
     table = _read_by_cell(path, layout) if table is None else table
-    _refuse_totals(table)
     is_guessed = dim is None and not columns and header is not False  # which columns are inputs
     if is_guessed and table.shape[1] > 1 + len(outputs or []):
         _refuse_shuffled_index(table[:, 0])
     return table, layout.header
-
-
-def _refuse_totals(table: Array) -> None:
-    """As a spreadsheet has below its data, perhaps before a row of means."""
-    for place in range(max(len(table) - 3, _FEWEST_TOTALLED), len(table)):
-        row, above = table[place], table[:place]
-        with np.errstate(all="ignore"):
-            is_sum = np.isclose(row, above.sum(axis=0), rtol=1e-3, atol=0)
-            is_far = abs(row) > 2 * abs(above).max(axis=0)
-        if is_sum[row != 0].sum() > np.count_nonzero(row) / 2 and (is_sum & is_far).any():
-            raise InputError(
-                f"row {place + 1} of the data holds the sums of those above; remove it"
-            )
 
 
 def _refuse_shuffled_index(first: Array) -> None:
@@ -140,6 +126,8 @@ def _data_lines(lines: Iterable[Line], layout: Layout) -> Iterator[Line]:
                 "fill them in, or remove the line"
             )
         else:
+            if 0 not in layout.columns:
+                refuse_summary_labels([text.partition(layout.separator)[0].strip('"')])
             yield line
 
 
