@@ -66,9 +66,12 @@ def test_every_ready_workflow_converges(name):
     if "target" in table:
         table["target"]["tolerance"] = 0.1
     table.pop("certify", None)
-    errors = ridgemc.run(ridgemc.Workflow(plain.WORKFLOWS, **table)).l2_error.mean("trial")
+    results = ridgemc.run(ridgemc.Workflow(plain.WORKFLOWS, **table))
+    first, last = (results.l2_error.mean("trial").isel(width=end) for end in (0, -1))
     fall = {"diabetes": 0.9, "kernel_ridge": 2, "polished": 2}.get(name, 4)  # noise, or few widths
-    assert (errors.isel(width=-1) < errors.isel(width=0) / fall).all()
+    # A target's curve ends at the error of its Γ, which differs between processors.
+    is_at_floor = last < np.minimum(1.2 * results.get("representation_error", 0), first / 2)
+    assert ((last < first / fall) | is_at_floor).all()
 
 
 @pytest.mark.slow
