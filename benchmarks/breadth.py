@@ -4,7 +4,6 @@ It looks for cliffs: a row far slower than its neighbours, or one that grows fas
 Each row changes one thing in a base study, and grows along the axis that it names.
 """
 
-import shutil
 import sys
 import tempfile
 from functools import partial
@@ -16,7 +15,7 @@ import xarray as xr
 
 import ridgemc
 from ridgemc.networks.activations import ACTIVATIONS
-from timing import best_seconds, print_header, print_row
+from timing import best_seconds, new_store, print_header, print_row
 
 RNG = np.random.default_rng(0)
 WORD = "".join(sys.argv[1:])  # keeps only the studies whose names have it
@@ -138,8 +137,7 @@ def main():
             return partial(ridgemc.export, store, SMALL["width"] * factor)
 
         def run_anew(factor, **keys):
-            shutil.rmtree(Path(folder, "run"), ignore_errors=True)
-            ridgemc.run(study({}, "trials", factor), Path(folder, "run"), **keys)
+            ridgemc.run(study({}, "trials", factor), new_store(folder), **keys)
 
         for suffix in (".npy", ".npz", ".parquet", ".nc"):
             print_times(suffix, "inputs", partial(of_file, folder, suffix))

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import ridgemc
-from timing import best_seconds, print_header, print_row
+from timing import best_seconds, new_store, print_header, print_row
 
 ROOT = Path(__file__).parents[1]
 WIDE = {"widths": {"min": 4, "max": 4096}, "fit": {"count": 16384}}
@@ -87,7 +87,7 @@ def in_checkout(checkout, *arguments):
 
 
 def tiny_study(checkout, folder):
-    store = Path(tempfile.mkdtemp(dir=folder), "study.zarr")
+    store = new_store(folder)
     in_checkout(checkout, "-m", "ridgemc", "run", Path(folder, "tiny.toml"), "--store", store)
 
 

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 
 import ridgemc
 import scripts
-from timing import best_seconds, print_header, print_row
+from timing import best_seconds, new_store, print_header, print_row
 
 SCRATCH = tempfile.TemporaryDirectory()
 RIDGEMC = Path(sys.executable).with_name("ridgemc")
@@ -32,11 +32,6 @@ def one_trial(count, width):
     return path
 
 
-def new_store():
-    """Deleting an old one would take longer than writing it, and is no part of a run."""
-    return Path(tempfile.mkdtemp(dir=SCRATCH.name), "study.zarr")
-
-
 def command(*arguments):
     subprocess.run(
         list(map(str, arguments)), check=True, stdout=subprocess.DEVNULL, cwd=Path(__file__).parent
@@ -44,11 +39,11 @@ def command(*arguments):
 
 
 def run_command(workflow):
-    command(RIDGEMC, "run", workflow, "--store", new_store())
+    command(RIDGEMC, "run", workflow, "--store", new_store(SCRATCH.name))
 
 
 def run_stored(workflow):
-    return ridgemc.run(workflow, new_store())
+    return ridgemc.run(workflow, new_store(SCRATCH.name))
 
 
 def workflows(names=None):
@@ -137,7 +132,7 @@ def scale():
     for count, width in ((10**6, 4096), (10**7, 4096), (2000, 2**22), (2000, 2**24)):
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(
-            [RIDGEMC, "run", one_trial(count, width), "--store", new_store()],
+            [RIDGEMC, "run", one_trial(count, width), "--store", new_store(SCRATCH.name)],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )

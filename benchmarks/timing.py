@@ -1,7 +1,9 @@
 """Timing on a machine that may be noisy."""
 
 import math
+import tempfile
 import time
+from pathlib import Path
 
 
 def best_seconds(contenders, rounds=5, give_up=math.inf):
@@ -34,3 +36,8 @@ def print_header(*titles):
     print()
     print_row(*titles)
     print("|---" + "|--:" * (len(titles) - 1) + "|")
+
+
+def new_store(folder):
+    """Deleting an old one can take as long as writing it, and is no part of a run."""
+    return Path(tempfile.mkdtemp(dir=folder), "study.zarr")
